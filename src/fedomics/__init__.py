@@ -1,0 +1,21 @@
+"""Pooled-quality omics statistics for hospitals that may not pool their data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from fedomics.errors import FedomicsError, InputError, PolicyError, StudyError
+
+if TYPE_CHECKING:
+    from fedomics.api import simulate
+    from fedomics.inputs.site import Site
+    from fedomics.report.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["FedomicsError", "InputError", "PolicyError", "Result", "Site", "StudyError", "simulate"]
+
+
+def __getattr__(name: str) -> object:
+    """Import the numerical stack on first use, so that `fedomics --help` does not wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'fedomics' has no attribute {name!r}")
+    return getattr(import_module("fedomics.api"), name)

@@ -1,0 +1,3 @@
+from fedomics.cli import main
+
+main()

@@ -1,0 +1,134 @@
+"""The Python interface. The command line is a thin caller of it."""
+
+import platform
+import sys
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from fedomics import __version__
+from fedomics.boundary.roster import COMPENSATOR
+from fedomics.errors import InputError, StudyError
+from fedomics.inputs.annotation import read_annotation
+from fedomics.inputs.site import Checked, Site, from_folder, from_tables
+from fedomics.progress import Progress
+from fedomics.report.folder import check_folder
+from fedomics.report.result import Result, SiteResult
+from fedomics.run import method_of
+from fedomics.simulation import Run, collect, run_together
+from fedomics.stats.threads import WORKERS
+from fedomics.study.schema import Study, check_distinct, check_file_name
+
+Location: TypeAlias = str | PathLike[str]
+
+MOST_SITES = 1000
+RUN_FORMAT = 1
+
+
+def simulate(
+    study: Location | Mapping[str, Any],
+    sites: Mapping[str, Site | Location] | Iterable[Location],
+    *,
+    out: Location | None = None,
+    precision: str | None = None,
+    public_data: bool = False,
+    progress: bool = False,
+) -> Result:
+    """Run every site on this machine, with the same masks, policies and code as over a network.
+
+    `study` is a study file, or a dictionary with its keys. `sites` maps names to `Site`s or folders, or lists folders,
+    which then give their names. `out` also writes the output folder. `precision` overrides the study's, and
+    `public_data` sets that policy at every site. Bad input and refusals raise `FedomicsError`.
+    """
+    checked_study, folder = _load(study, precision)
+    sources = _named(sites)
+    annotation = read_annotation(checked_study.features, folder)
+    if out is not None:
+        check_folder(Path(out), [step.name for step in checked_study.steps])
+
+    def read(name: str) -> Checked:
+        source = sources[name]
+        site = from_tables(source, checked_study) if isinstance(source, Site) else from_folder(source, checked_study)
+        return site._replace(policy=site.policy.model_copy(update={"public_data": True})) if public_data else site
+
+    clock = Progress(visible=progress)
+    with clock.showing():
+        clock.report("reading")
+        with ThreadPoolExecutor(WORKERS) as threads:
+            reading = {name: threads.submit(read, name) for name in sources}
+            for step in checked_study.steps:
+                method_of(step)  # loads the kernels meanwhile
+            data = collect(reading)
+        run = run_together(checked_study, data, clock.report)
+
+    result = _result(checked_study, data, run, annotation, clock.seconds)
+    if out is not None and (archive := result.save(out)) and progress:
+        print(f"Moved the earlier run in that folder to {archive}", file=sys.stderr)
+    return result
+
+
+def _load(study: Location | Mapping[str, Any], precision: str | None) -> tuple[Study, Path]:
+    if isinstance(study, Mapping):
+        loaded, folder = Study.checked(study, "study", StudyError), Path()
+    else:
+        loaded, folder = Study.read(Path(study), StudyError), Path(study).parent
+    if precision is not None:
+        loaded = Study.checked(loaded.model_dump() | {"precision": precision}, "option", StudyError)
+    return loaded, folder
+
+
+def _named(sites: Mapping[str, Site | Location] | Iterable[Location]) -> dict[str, Site | Path]:
+    if isinstance(sites, Mapping):
+        pairs = [(str(name), site if isinstance(site, Site) else Path(site)) for name, site in sites.items()]
+    else:
+        folders = [Path(site) for site in ([sites] if isinstance(sites, str | PathLike) else sites)]
+        pairs = [(path.resolve().name if path.name in ("", "..") else path.name, path) for path in folders]
+    if not 1 <= len(pairs) <= MOST_SITES:
+        raise InputError(f"give between 1 and {MOST_SITES} sites")
+    try:
+        check_distinct((check_file_name(name) for name, _ in pairs), "site", reserved=[COMPENSATOR])
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return dict(sorted(pairs, key=lambda pair: pair[0]))
+
+
+def _result(
+    study: Study, data: Mapping[str, Checked], run: Run, annotation: pd.DataFrame | None, seconds: dict[str, float]
+) -> Result:
+    def annotated(table: pd.DataFrame) -> pd.DataFrame:
+        return table if annotation is None else table.join(annotation, rsuffix=".annotation")
+
+    steps = run.hub.steps
+    tables = {step: {name: annotated(table) for name, table in done.shared.items()} for step, done in steps.items()}
+    sites = {}
+    for name, site in run.sites.items():
+        unshared = site.findings.unshared_features
+        notes = data[name].notes + [f"left out {len(unshared)} features that another site lacks"] * bool(len(unshared))
+        own = {step: outcome.own for step, outcome in site.findings.steps.items()}
+        sites[name] = SiteResult(own, site.ledger, notes, unshared)
+
+    libraries = {name: sys.modules[name].__version__ for name in ("numpy", "scipy", "numba", "pandas", "formulaic")}
+    record = {
+        "format": RUN_FORMAT,
+        "study": study.model_dump(mode="json"),
+        "versions": {"fedomics": __version__, "python": platform.python_version(), **libraries},
+        "sites": list(sites),
+        "rounds": run.rounds,
+        "bytes_sent": {name: site.bytes_sent for name, site in run.sites.items()},
+        "bytes_received": {name: site.bytes_received for name, site in run.sites.items()},
+        "seconds": {phase: round(spent, 4) for phase, spent in seconds.items()},
+        "steps": {
+            step: {
+                # JSON has no infinity, which prior degrees of freedom can be.
+                **{key: value if value != float("inf") else "Inf" for key, value in outcome.figures.items()},
+                "comparisons": outcome.comparisons,
+                "notices": outcome.notices,
+            }
+            for step, outcome in steps.items()
+        },
+    }
+    return Result(tables, sites, record)

@@ -1,0 +1,71 @@
+"""The one way out of a site. It checks the policy, writes the ledger, encodes, masks and sends, in that order."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import numpy as np
+
+from fedomics.boundary import ring, roster, wire
+from fedomics.boundary.ledger import Entry, Ledger
+from fedomics.boundary.policy import Policy, check_groups
+from fedomics.boundary.releases import DECLARED, Part, Release
+from fedomics.boundary.sites import Group, Shared
+from fedomics.errors import PolicyError, ProtocolError
+
+
+class Gate:
+    """`Sites` as a site sees it."""
+
+    def __init__(self, link: wire.Link, name: str, terms: roster.Terms, policy: Policy, ledger: Ledger) -> None:
+        self.exact = terms.exact
+        self._link, self._policy, self._ledger = link, policy, ledger
+        self._membership = roster.join(link, name, terms, policy.smallest_group)
+        policy.check_run(self._membership.sites, self.exact)
+        self._round = 0
+        self.begin("", ())
+
+    def begin(self, step: str, releases: Collection[Release]) -> None:
+        """Start a step of the study, which may make these releases and no others."""
+        self._step, self._allowed, self._admitted = step, releases, False
+
+    def admit(self, groups: Sequence[Group], sample_ids: Sequence[str], influence: np.ndarray) -> None:
+        check_groups(groups, self._membership.min_group)
+        self._policy.check_influence(sample_ids, influence)
+        self._admitted = True
+
+    def sum(self, *parts: Part) -> Sequence[np.ndarray]:
+        return self.sum_then(lambda *totals: totals, *parts)
+
+    def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
+        for release, _ in parts:
+            if DECLARED.get(release.name) != release or release not in self._allowed:
+                raise PolicyError(f"{release.name!r} is not a declared release of this step")
+            if release.uses_expression and not self._admitted:
+                raise PolicyError(f"{release.name!r} cannot leave before the policy has seen the design")
+        self._round += 1
+        for release in dict.fromkeys(part.release for part in parts):
+            count = sum(part.values.size for part in parts if part.release == release)
+            step, words = self._encoding(release)
+            self._ledger.record(Entry(self._round, self._step, release.name, count, step, 64 * words))
+        for part in parts:
+            self._send(part)
+        return self.once(work)
+
+    def once(self, work: Callable[[], Shared]) -> Shared:
+        return wire.receive_value(self._link, wire.Kind.SHARED, self._round)
+
+    def phase(self, name: str) -> None:
+        """The hub keeps the time."""
+
+    def _encoding(self, release: Release) -> tuple[float, int]:
+        return release.step(self.exact, self._membership.sites), release.words(self.exact, self._membership.sites)
+
+    def _send(self, part: Part) -> None:
+        release, values = part.release, part.values.reshape(-1)
+        step, words = self._encoding(release)
+        for header, piece in wire.masked_frames(self._round, release.name, len(values), words):
+            try:
+                integers = ring.encode(values[piece], step, release.bound, words)
+            except ProtocolError as error:
+                raise ProtocolError(f"cannot release {release.name!r}: {error}") from None
+            self._membership.masks.apply(integers)
+            self._link.send(header + integers.data)

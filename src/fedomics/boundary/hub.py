@@ -1,0 +1,67 @@
+"""The party in the middle. It has no samples and no keys: it adds masked frames and shares what follows."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import numpy as np
+
+from fedomics.boundary import ring, roster, wire
+from fedomics.boundary.releases import Part, Release
+from fedomics.boundary.sites import Group, Shared
+
+
+class Hub:
+    """`Sites` as the coordinator sees it."""
+
+    def __init__(self, links: Mapping[str, wire.Link], terms: roster.Terms, report: Callable[[str, int], None]) -> None:
+        self.exact = terms.exact
+        self._links, self._report = links, report
+        self._sites = [link for name, link in links.items() if name != roster.COMPENSATOR]
+        self._compensators = [link for name, link in links.items() if name == roster.COMPENSATOR]
+        self._round, self._step, self._phase = 0, "", ""
+        roster.gather(links, terms)
+
+    @property
+    def rounds(self) -> int:
+        """Round trips so far, with the exchange of keys."""
+        return self._round + 1
+
+    def begin(self, step: str, releases: Collection[Release]) -> None:
+        self._step = step
+
+    def admit(self, groups: Sequence[Group], sample_ids: Sequence[str], influence: np.ndarray) -> None:
+        """Policies are the sites' own."""
+
+    def sum(self, *parts: Part) -> Sequence[np.ndarray]:
+        return self.sum_then(lambda *totals: totals, *parts)
+
+    def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
+        self._round += 1
+        self._report(self._phase, self.rounds)
+        sizes = [(release.name, values.size) for release, values in parts]
+        wire.send_value(self._compensators, wire.Kind.MASK_REQUEST, self._round, sizes)
+        totals = [self._open(part) for part in parts]
+        return self.once(lambda: work(*totals))
+
+    def once(self, work: Callable[[], Shared]) -> Shared:
+        answer = work()
+        wire.send_value(self._sites, wire.Kind.SHARED, self._round, answer)
+        return answer
+
+    def phase(self, name: str) -> None:
+        self._phase = f"{self._step}: {name}" if self._step else name
+        self._report(self._phase, self.rounds)
+
+    def finish(self) -> None:
+        wire.send_value(self._compensators, wire.Kind.MASK_REQUEST, self._round + 1, None)
+
+    def _open(self, part: Part) -> np.ndarray:
+        """Add one frame from every party at a time. Without all of them the masks would not cancel."""
+        release, total = part.release, np.empty(part.values.size)
+        step, words = release.step(self.exact, len(self._sites)), release.words(self.exact, len(self._sites))
+        for header, piece in wire.masked_frames(self._round, release.name, len(total), words):
+            integers = np.zeros((words, piece.stop - piece.start), ring.WORD)
+            for link in self._links.values():
+                payload = wire.receive(link, header, integers.nbytes)
+                ring.add(integers, np.frombuffer(payload, ring.WORD).reshape(integers.shape))
+            total[piece] = ring.decode(integers, step)
+        return total.reshape(part.values.shape)

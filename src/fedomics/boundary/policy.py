@@ -1,0 +1,63 @@
+"""What a site refuses. Its own `site.toml` is the only source."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from fedomics.boundary.sites import Group
+from fedomics.errors import PolicyError, some
+from fedomics.study.toml import Table
+
+_LARGEST_INFLUENCE = 0.6
+_HOW_TO_LIFT = "If the data are public, use --public-data (public_data = true under [policy] in site.toml)."
+
+
+class Policy(Table):
+    min_sites: int = Field(default=3, ge=1)
+    min_group: int = Field(default=5, ge=1)
+    allow_exact: bool = False
+    public_data: bool = False
+
+    @property
+    def smallest_group(self) -> int:
+        return 1 if self.public_data else self.min_group
+
+    def check_run(self, sites: int, exact: bool) -> None:
+        if self.public_data:
+            return
+        if sites < self.min_sites:
+            raise PolicyError(
+                f"policy min_sites = {self.min_sites} refuses a run with {sites} site{'s' * (sites != 1)}: the fewer "
+                f"sites, the more each learns about the others. Add sites. {_HOW_TO_LIFT}"
+            )
+        if exact and not self.allow_exact:
+            raise PolicyError(
+                'precision "exact" can give away a patient\'s counts, and this site has not consented. Use the default '
+                f'"protected", or set allow_exact = true under [policy] in site.toml. {_HOW_TO_LIFT}'
+            )
+
+    def check_influence(self, sample_ids: Sequence[str], influence: np.ndarray) -> None:
+        """Refuse a group of one in disguise, such as a number that sets one sample apart."""
+        exposed = np.flatnonzero(influence > max(_LARGEST_INFLUENCE, 1 / self.smallest_group + 1e-6))
+        if len(exposed):
+            raise PolicyError(
+                f"policy min_group = {self.min_group} refuses this design: a coefficient would rest almost wholly on "
+                f"{some(sample_ids[i] for i in exposed)}, and give away that expression. Check the covariates, exclude "
+                f"such samples in site.toml, or simplify the formula. {_HOW_TO_LIFT}"
+            )
+
+
+def check_groups(groups: Sequence[Group], min_group: int) -> None:
+    """`min_group` is the strictest of all sites': only this site can tell what is left when it subtracts its part."""
+    for label, own, total in groups:
+        if 0 < total < min_group:
+            problem = f"{label}: {total} in the whole study"
+        elif 0 < total - own < min_group:
+            problem = f"{label}: the other sites hold only {total - own}, and this site could subtract its own part"
+        else:
+            continue
+        raise PolicyError(
+            f"policy min_group = {min_group} refuses a small group of samples. {problem}. "
+            f"Add samples, or merge or leave out rare levels. {_HOW_TO_LIFT}"
+        )

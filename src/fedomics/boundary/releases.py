@@ -1,0 +1,156 @@
+"""Every kind of sum that can leave a site. The gate sends nothing that is not declared here."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    reveals: str  # what the total over all sites says, in plain words
+    resolution: float = 1.0  # a site rounds its part to multiples of this; a power of two
+    exact_resolution: float | None = None  # in its place, when every site consents to exact precision
+    bound: float = 2.0**40  # no part may exceed this in size
+    uses_expression: bool = True
+
+    def of(self, values: ArrayLike) -> "Part":
+        return Part(self, np.asarray(values, dtype=np.float64))
+
+    def step(self, exact: bool, sites: int) -> float:
+        """The rounding step. It shrinks as sites are added, so that the total is about as blurred as with three."""
+        resolution = (exact and self.exact_resolution) or self.resolution
+        return resolution / 2 ** max(round(math.log2(sites / 3) / 2), 0)
+
+    def words(self, exact: bool, sites: int) -> int:
+        """How many 64-bit words hold the signed total without overflow."""
+        return int(math.log2(self.bound * sites / self.step(exact, sites)) + 1) // 64 + 1
+
+
+class Part(NamedTuple):
+    """One site's term of a sum."""
+
+    release: Release
+    values: np.ndarray
+
+
+DECLARED: dict[str, Release] = {}
+
+
+def _declare(release: Release) -> Release:
+    DECLARED[release.name] = release
+    return release
+
+
+FEATURE_COUNT = _declare(Release("feature-count", "How many rows the sites' tables have.", uses_expression=False))
+FEATURE_SKETCH = _declare(
+    Release(
+        "feature-sketch",
+        "For a hash of each feature id: how many sites list it, its length and its average row number.",
+        uses_expression=False,
+    )
+)
+FEATURE_IDS = _declare(
+    Release("feature-ids", "The ids of the features that every site lists.", bound=2.0**41, uses_expression=False)
+)
+GROUP_SIZES = _declare(
+    Release("group-sizes", "The number of samples in all, and in each level or combination.", uses_expression=False)
+)
+DESIGN_PRODUCTS = _declare(
+    Release(
+        "design-products",
+        "Sums of products of the covariates, after site and patient means are removed, and the number of such means.",
+        resolution=2.0**-120,
+        bound=2.0**120,
+        uses_expression=False,
+    )
+)
+LEVERAGE_HISTOGRAM = _declare(
+    Release(
+        "leverage-histogram",
+        "For each size, how many sites have a group in the design that is effectively no larger.",
+        uses_expression=False,
+    )
+)
+LIBRARY_HISTOGRAM = _declare(
+    Release(
+        "library-histogram",
+        "How many samples have a library size in each of some narrowing ranges, and so the median library size.",
+        bound=2.0**52,
+    )
+)
+LIBRARY_SUMS = _declare(
+    Release(
+        "library-sums",
+        "The sums of all library sizes, plain and normalised, and of the log normalisation factors.",
+        resolution=2.0**-60,
+        bound=2.0**60,
+    )
+)
+EXPRESSED_SAMPLES = _declare(
+    Release("expressed-samples", "For each gene, how many samples reach the filter's cut-off.")
+)
+NONZERO_SAMPLES = _declare(
+    Release("nonzero-samples", "For each gene, whether none, one or several samples have any count.")
+)
+SITES_WITH_ZEROS = _declare(Release("sites-with-zeros", "For each gene, how many sites have a zero count (RLE only)."))
+GENE_TOTALS = _declare(
+    Release("gene-totals", "For each gene that enough samples express, its total count.", resolution=2.0**-16)
+)
+MEAN_PROFILE = _declare(
+    Release(
+        "mean-profile",
+        "For each gene, its mean share of a library (TMM) or its mean log count (RLE), in standard errors.",
+        resolution=2.0**-7,
+        exact_resolution=2.0**-56,
+        bound=2.0**36,
+    )
+)
+SCORES = _declare(
+    Release(
+        "scores",
+        "For each gene, the slope of the log-likelihood in the shared coefficients, in standard deviations.",
+        resolution=2.0**-7,
+        exact_resolution=2.0**-24,
+        bound=2.0**34,
+    )
+)
+OBSERVED_INFORMATION = _declare(
+    Release(
+        "observed-information",
+        "For each gene, the curvature of the log-likelihood in the shared coefficients, relative to its last value.",
+        resolution=2.0**-7,
+        exact_resolution=2.0**-18,
+    )
+)
+LOG_LIKELIHOODS = _declare(
+    Release(
+        "log-likelihoods",
+        "For each gene, how the log-likelihood changes between 21 dispersions.",
+        resolution=2.0**-13,
+        exact_resolution=2.0**-36,
+    )
+)
+FISHER_INFORMATION = _declare(
+    Release(
+        "fisher-information",
+        "For each gene at 21 dispersions, the expected curvature, which depends on fitted values and not on counts.",
+        resolution=2.0**-13,
+        exact_resolution=2.0**-32,
+        bound=2.0**28,
+    )
+)
+DEVIANCES = _declare(
+    Release(
+        "deviances",
+        "For each gene, the deviance of a fit, or the difference between those of two fits.",
+        resolution=2.0**-13,
+        exact_resolution=2.0**-36,
+    )
+)
+RESIDUAL_DF = _declare(
+    Release("residual-df", "For each gene, the degrees of freedom left once groups with no counts are set aside.")
+)

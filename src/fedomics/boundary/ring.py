@@ -1,0 +1,62 @@
+"""Fixed-point integers modulo 2^(64 words), in which masks cancel exactly.
+
+An array of them is uint64 [words, count], least significant word first, in two's complement.
+"""
+
+import numpy as np
+
+from fedomics.errors import ProtocolError
+
+WORD = np.dtype("<u8")
+
+
+def encode(values: np.ndarray, step: float, bound: float, words: int) -> np.ndarray:
+    if not (values.min(initial=0) >= -bound and values.max(initial=0) <= bound):  # NaN fails too
+        raise ProtocolError("a value is not finite, or is beyond its declared bound")
+    units = values * (1 / step)
+    np.rint(units, out=units)
+    if words == 1:
+        return units.astype("<i8").view(WORD)[None]
+    size, digits = np.abs(units), np.empty((words, len(values)), WORD)
+    for word in reversed(range(words)):
+        digit = np.floor(size * 2.0 ** (-64 * word))
+        digits[word] = digit
+        size -= digit * 2.0 ** (64 * word)
+    return np.where(units < 0, _negated(digits), digits)
+
+
+def decode(integers: np.ndarray, step: float) -> np.ndarray:
+    if len(integers) == 1:
+        return integers[0].view("<i8") * step
+    negative = integers[-1].view("<i8") < 0
+    digits = np.where(negative, _negated(integers), integers)
+    size = sum(digit * (step * 2.0 ** (64 * word)) for word, digit in enumerate(digits))
+    return np.where(negative, np.negative(size), size)
+
+
+def add(total: np.ndarray, term: np.ndarray) -> None:
+    """total += term"""
+    total += term
+    if len(total) > 1:
+        carry = total[0] < term[0]
+        for word in range(1, len(total)):
+            wrapped = total[word] < term[word]
+            total[word] += carry
+            carry = wrapped | (carry & (total[word] == 0))
+
+
+def subtract(total: np.ndarray, term: np.ndarray) -> None:
+    """total -= term"""
+    if len(total) == 1:
+        total -= term
+    else:
+        add(total, _negated(term))
+
+
+def _negated(integers: np.ndarray) -> np.ndarray:
+    flipped = ~integers
+    carry = np.ones(integers.shape[1], bool)
+    for word in flipped:
+        word += carry
+        carry &= word == 0
+    return flipped

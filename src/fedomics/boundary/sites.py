@@ -1,0 +1,40 @@
+"""All that a method can do beyond its own samples."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from fedomics.boundary.releases import Part
+
+Shared = TypeVar("Shared")
+
+
+class Group(NamedTuple):
+    label: str
+    own: int
+    total: int
+
+
+class Sites(Protocol):
+    """Every party runs the same method and makes the same calls in the same order. The hub has no samples.
+
+    What the hub shares may be arrays, numbers, text and None, in plain tuples and lists.
+    """
+
+    exact: bool
+
+    def sum(self, *parts: Part) -> Sequence[np.ndarray]:
+        """Sum each part over all sites, in one round."""
+
+    def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
+        """Sum, and return `work(*totals)`. It runs once, at the hub, and the sites get only its answer."""
+
+    def once(self, work: Callable[[], Shared]) -> Shared:
+        """Return `work()`, which uses totals alone. It runs at the hub, so that sites never differ in a last digit."""
+
+    def admit(self, groups: Sequence[Group], sample_ids: Sequence[str], influence: np.ndarray) -> None:
+        """Put the step's design before the site's policy. Until then, nothing that uses expression can be summed."""
+
+    def phase(self, name: str) -> None:
+        """Name the work that starts now, for progress and timing."""

@@ -1,0 +1,110 @@
+"""Frames: a 16-byte header, then at most FRAME_BYTES of payload. Nothing is pickled.
+
+The header is the format version, the kind, two zero bytes, then as little-endian 32-bit integers the round, the frame's
+number in its message, and a tag for its release. A receiver always knows which header is due, and accepts no other.
+"""
+
+import json
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import Any, Protocol
+
+import numpy as np
+
+from fedomics.boundary import ring
+from fedomics.errors import ProtocolError, StoppedError
+
+VERSION = 1
+FRAME_BYTES = 1 << 19
+_HEADER = struct.Struct("<BBxxIII")
+HEADER_BYTES = _HEADER.size
+_LENGTH = struct.Struct("<Q")
+_DTYPES = {"f": "<f8", "i": "<i8", "b": "?"}
+
+
+class Link(Protocol):
+    """One end of an ordered, reliable connection between the hub and a party."""
+
+    def send(self, frame: bytes) -> None: ...
+
+    def receive(self) -> bytes: ...
+
+
+class Kind(IntEnum):
+    HELLO = 1
+    ROSTER = 2
+    MASKED = 3
+    SHARED = 4
+    MASK_REQUEST = 5
+    STOP = 6
+
+
+def header(kind: Kind, round_number: int, index: int = 0, release: str = "") -> bytes:
+    return _HEADER.pack(VERSION, kind, round_number, index, zlib.crc32(release.encode()))
+
+
+STOP = header(Kind.STOP, 0)  # all that the others learn when a party fails
+
+
+def receive(link: Link, due: bytes, size: int | None = None) -> memoryview:
+    frame = link.receive()
+    if frame == STOP:
+        raise StoppedError("another party ended the run")
+    payload = memoryview(frame)[HEADER_BYTES:]
+    if frame[:HEADER_BYTES] != due or len(payload) > FRAME_BYTES or size not in (None, len(payload)):
+        raise ProtocolError("received a frame that is malformed or out of order")
+    return payload
+
+
+def masked_frames(round_number: int, release: str, count: int, words: int) -> Iterator[tuple[bytes, slice]]:
+    """How `count` values of a release are cut into frames: each one's header, and which values it carries."""
+    per_frame = FRAME_BYTES // (ring.WORD.itemsize * words)
+    for index, start in enumerate(range(0, count, per_frame)):
+        yield header(Kind.MASKED, round_number, index, release), slice(start, min(start + per_frame, count))
+
+
+def send_value(links: Iterable[Link], kind: Kind, round_number: int, value: object) -> None:
+    """Send nested tuples and lists of plain values and arrays: a JSON outline, then the arrays' bytes."""
+    arrays: list[np.ndarray] = []
+    outline = json.dumps(_outline(value, arrays)).encode()
+    pieces = [outline, *(array.reshape(-1).view(np.uint8).data for array in arrays)]
+    payloads = (piece[at : at + FRAME_BYTES] for piece in pieces for at in range(0, len(piece), FRAME_BYTES))
+    receivers = list(links)
+    for link in receivers:
+        link.send(header(kind, round_number) + _LENGTH.pack(len(outline)))
+    for index, payload in enumerate(payloads, start=1):
+        frame = header(kind, round_number, index) + payload
+        for link in receivers:
+            link.send(frame)
+
+
+def receive_value(link: Link, kind: Kind, round_number: int) -> Any:
+    (length,) = _LENGTH.unpack(receive(link, header(kind, round_number), _LENGTH.size))
+    index = 0
+
+    def fill(array: np.ndarray) -> np.ndarray:
+        nonlocal index
+        target = array.reshape(-1).view(np.uint8)
+        for at in range(0, len(target), FRAME_BYTES):
+            index += 1
+            piece = target[at : at + FRAME_BYTES]
+            piece[:] = receive(link, header(kind, round_number, index), len(piece))
+        return array
+
+    def rebuild(node: dict[str, Any]) -> object:
+        return tuple(node["tuple"]) if "tuple" in node else fill(np.empty(node["shape"], _DTYPES[node["kind"]]))
+
+    return json.loads(fill(np.empty(length, np.uint8)).tobytes(), object_hook=rebuild)
+
+
+def _outline(value: object, arrays: list[np.ndarray]) -> object:
+    if isinstance(value, np.ndarray):
+        arrays.append(np.asarray(value, _DTYPES[value.dtype.kind], order="C"))
+        return {"kind": value.dtype.kind, "shape": value.shape}
+    if isinstance(value, tuple):
+        return {"tuple": [_outline(item, arrays) for item in value]}
+    if isinstance(value, list):
+        return [_outline(item, arrays) for item in value]
+    return value.item() if isinstance(value, np.generic) else value

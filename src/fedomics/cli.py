@@ -1,0 +1,72 @@
+"""The `fedomics` command."""
+
+import gc
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fedomics
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"fedomics {fedomics.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Pooled-quality omics statistics for hospitals that may not pool their data."""
+
+
+@app.command()
+def simulate(
+    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="One folder per site, named after it.")],
+    out: Annotated[Path, typer.Option(help="The folder for the results.")],
+    precision: Annotated[str | None, typer.Option(help="Override the study: protected or exact.")] = None,
+    public_data: Annotated[bool, typer.Option("--public-data", help="Lift every site's refusals.")] = False,
+) -> None:
+    """Run a study with every site on this machine.
+
+    The masks, policies and code are the same as over a network.
+    """
+    result = fedomics.simulate(study, sites, out=out, precision=precision, public_data=public_data, progress=True)
+    for name, site in result.sites.items():
+        for note in site.notes:
+            print(f"note: site {name}: {note}", file=sys.stderr)
+    print(*result.summary(), f"Report: {out / 'report.html'}", sep="\n")
+
+
+@app.command()
+def demo(out: Annotated[Path, typer.Option(help="The folder for the study.")] = Path("fedomics-demo")) -> None:
+    """Write a simulated study of three hospitals, and run it."""
+    from fedomics.demo import write_demo
+
+    study, sites = write_demo(out)
+    command = ["fedomics", "simulate", study, *sites, "--out", out / "results"]
+    print(f"Wrote a simulated study to {out}. Running:\n  {shlex.join(map(str, command))}", flush=True)
+    simulate(study, sites, out / "results")
+
+
+def main() -> None:
+    # Our own threads fill the cores. Idle BLAS threads would spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make millions of objects that never become garbage, and scanning them would take a fifth of a run.
+    gc.set_threshold(1_000_000)
+    try:
+        app()
+    except fedomics.FedomicsError as error:
+        sys.exit(f"error: {error}")
+    except MemoryError:
+        sys.exit("error: this machine has too little memory for the study")
+    finally:
+        gc.freeze()

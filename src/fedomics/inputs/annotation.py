@@ -1,0 +1,25 @@
+"""The study's table of gene annotation, whose columns are added to the results."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from fedomics.errors import InputError, StudyError
+from fedomics.inputs.cells import as_text
+from fedomics.inputs.delimited import read_delimited
+from fedomics.inputs.matrix import without_versions
+from fedomics.study.schema import FeatureRules
+
+
+def read_annotation(rules: FeatureRules, study_folder: Path) -> pd.DataFrame | None:
+    """One row per feature id. Where the file has several, the first counts."""
+    if rules.annotation is None:
+        return None
+    if not (path := study_folder / rules.annotation).is_file():
+        raise StudyError(f"features.annotation: there is no file {rules.annotation!r} beside the study file")
+    try:
+        table = read_delimited(path, (), as_text=True)
+    except InputError as error:
+        raise StudyError(f"features.annotation: {error}") from None
+    ids = without_versions(as_text(table.index)) if rules.strip_versions else as_text(table.index)
+    return table.set_axis(ids, axis=0).loc[~ids.duplicated(), ~table.columns.duplicated()]

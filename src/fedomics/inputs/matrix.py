@@ -1,0 +1,135 @@
+"""The count matrix: its samples joined to the sheet's by id, its features, and its values."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from fedomics.errors import InputError, some
+from fedomics.inputs.cells import as_numbers, as_text
+from fedomics.stats.arrays import Floats
+from fedomics.study.schema import FeatureRules
+
+LARGEST_COUNT = 1e10
+LONGEST_ID = 10_000
+
+_SUMMARY_ROWS = (
+    r"(__)?(no_feature|ambiguous|too_low_aqual|not_aligned|alignment_not_unique)"  # HTSeq
+    r"|n_(unmapped|multimapping|nofeature|ambiguous)"  # STAR
+    r"|(grand )?totals?|sum"
+)
+_NUMERIC_ANNOTATION = re.compile(r"chr|chromosome|start|end|strand|(gene_?)?length|width|entrez_?(gene_?)?(id)?", re.I)
+_DATE = r"\d{1,2}[-. ](jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-\d+)?|\d{4}-\d\d-\d\d.*|\d+/\d+/\d+"
+
+
+def check_counts(
+    table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], rules: FeatureRules, notes: list[str]
+) -> tuple[pd.Index, Floats]:
+    """Feature ids, and counts as [samples, features]. `listed` also holds the samples that are left out."""
+    dots_may_group = table.attrs.get("separator") == ";"
+    table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
+    folded = [name.casefold() for name in listed]
+    if not table.columns.str.casefold().isin(folded).any() and table.index.str.lower().isin(folded).any():
+        notes.append("the samples are rows")
+        table = table.T
+
+    summaries = table.index.str.fullmatch(_SUMMARY_ROWS, case=False)
+    if summaries.any():
+        notes.append(f"left out the summary rows {some(table.index[summaries])}")
+        table = table[~summaries]
+    table = table.iloc[:, _sample_columns(table, wanted, listed, notes)]
+    counts = np.ascontiguousarray(as_numbers(table, dots_may_group).T)
+    _check_values(counts, table)
+    return _one_row_each(table.index, counts, rules, notes)
+
+
+def _sample_columns(table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], notes: list[str]) -> list[int]:
+    exact = set(listed)
+    by_case = {name.casefold(): name for name in listed}
+    names = pd.Index([name if name in exact else by_case.get(name.casefold(), name) for name in table.columns])
+    if len(twice := names[names.duplicated() & names.isin(wanted)]):
+        raise InputError(f"{some(twice.unique())} heads several columns. Each sample needs its own id.")
+
+    others = np.flatnonzero(~names.isin(exact))
+    unlisted = [names[i] for i in others if _looks_like_a_sample(names[i], table.iloc[:, i])]
+    absent = wanted.difference(names, sort=False)
+    if len(absent) or unlisted:
+        raise InputError(_mismatch(list(absent), unlisted))
+    if len(others):
+        notes.append(f"left out the annotation columns {some(names[others])}")
+    position = {name: index for index, name in enumerate(names)}
+    return [position[name] for name in wanted]
+
+
+def _looks_like_a_sample(name: str, cells: pd.Series) -> bool:
+    numbers = as_text(cells.head(100)).str.fullmatch(r"[-+0-9.,eE]+")
+    return not _NUMERIC_ANNOTATION.fullmatch(name) and numbers.sum() > len(numbers) / 2
+
+
+def _mismatch(absent: list[str], unlisted: list[str]) -> str:
+    lines = ["the sample ids do not match the sheet's."]
+    if absent:
+        lines.append(f"  Only in the sheet: {some(absent)}.")
+    if unlisted:
+        lines.append(f"  Only in the matrix: {some(unlisted)}.")
+    as_r_would = {re.sub(r"^(?=[\d_])", "X", re.sub(r"[^\w.]", ".", name)): name for name in absent}
+    if rewritten := [name for name in unlisted if name in as_r_would]:
+        lines.append(f"  R has probably rewritten {as_r_would[rewritten[0]]!r} as {rewritten[0]!r} (check.names).")
+    lines.append("  Use the same ids in both, or list those to leave out under `exclude` in site.toml.")
+    return "\n".join(lines)
+
+
+def _check_values(counts: Floats, table: pd.DataFrame) -> None:
+    if not counts.size:
+        raise InputError("there are no features")
+    if not (counts.min() >= 0 and counts.max() <= LARGEST_COUNT):
+        wrong = ~((counts >= 0) & (counts <= LARGEST_COUNT))
+        sample, feature = np.unravel_index(wrong.argmax(), wrong.shape)
+        value = counts[sample, feature]
+        problem = (
+            "is missing. Write 0 where there were no reads, or remove the feature"
+            if np.isnan(value)
+            else f"is negative ({value:g}). Give raw counts, not logged or corrected values"
+            if value < 0
+            else f"is {value:g}, above the limit of {LARGEST_COUNT:g}. Give raw counts"
+        )
+        more = f" {wrong.sum()} cells are at fault." if wrong.sum() > 1 else ""
+        raise InputError(f"the count of feature {table.index[feature]!r} in {table.columns[sample]!r} {problem}.{more}")
+
+    sizes = counts.sum(axis=1)
+    if len(empty := table.columns[sizes == 0]):
+        raise InputError(f"there are no counts at all for {some(empty)}. List it under `exclude` in site.toml.")
+    if (counts[0] % 1).any():
+        if np.allclose(sizes, 1e6, rtol=1e-3):
+            raise InputError("every sample sums to a million, so these are TPM or CPM. edgeR needs raw counts.")
+        if counts.max() < 30:
+            raise InputError("the values are fractions below 30, so they look logged. edgeR needs raw counts.")
+
+
+def _one_row_each(ids: pd.Index, counts: Floats, rules: FeatureRules, notes: list[str]) -> tuple[pd.Index, Floats]:
+    lengths = ids.str.len()
+    if lengths.min() == 0 or lengths.max() > LONGEST_ID:
+        row = np.argmax((lengths == 0) | (lengths > LONGEST_ID)) + 1
+        raise InputError(f"feature number {row} needs an id of 1 to {LONGEST_ID} characters, in the first column")
+    if len(dates := ids[ids.str.fullmatch(_DATE, case=False)]):
+        notes.append(f"the feature ids {some(dates)} look like gene symbols that a spreadsheet made into dates")
+    ids = without_versions(ids) if rules.strip_versions else ids
+    if not ids.has_duplicates:
+        return ids, counts
+    repeated = ids.duplicated()
+    if rules.duplicates == "stop":
+        raise InputError(
+            f"the feature {some(ids[repeated].unique())} is on several rows. Make the ids unique, or set "
+            'duplicates = "sum" or "first" under [features] in the study.'
+        )
+    notes.append(f"merged the rows of {some(ids[repeated].unique())} (duplicates = {rules.duplicates})")
+    merged = counts.compress(~repeated, axis=1)
+    if rules.duplicates == "sum":
+        np.add.at(merged.T, ids[~repeated].get_indexer(ids[repeated]), counts.T[repeated])
+    return ids[~repeated], merged
+
+
+def without_versions(ids: pd.Index) -> pd.Index:
+    """Ensembl and RefSeq ids only: in a gene symbol such as AC002310.1 the suffix is part of the name."""
+    return ids.str.replace(r"^(ENS[A-Z]*\d+|[NX][MRP]_\d+)\.\d+(_PAR_Y)?$", r"\1\2", regex=True)

@@ -1,0 +1,19 @@
+"""`site.toml`: how a site's own files differ from what the study expects, and its policy."""
+
+from pydantic import Field
+
+from fedomics.boundary.policy import Policy
+from fedomics.study.toml import Table
+
+
+class Files(Table):
+    counts: str | None = None
+    samples: str | None = None
+
+
+class Settings(Table):
+    files: Files = Field(default_factory=Files)
+    columns: dict[str, str] = {}  # the sheet's column: the study's variable
+    levels: dict[str, dict[str, str]] = {}  # per variable, the sheet's spelling: the study's level
+    exclude: list[str] = []
+    policy: Policy = Field(default_factory=Policy)

@@ -1,0 +1,1 @@
+"""The algorithms. Each is one function that every party runs on its own samples."""

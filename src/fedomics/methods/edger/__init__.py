@@ -1,0 +1,1 @@
+"""edgeR, federated: one file per statistical step. `lrt.py` is the table of contents."""

@@ -1,0 +1,99 @@
+"""All parties on one machine, each in its own thread, joined only by links that carry bytes."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from fedomics.boundary import wire
+from fedomics.boundary.compensator import compensate
+from fedomics.boundary.gate import Gate
+from fedomics.boundary.hub import Hub
+from fedomics.boundary.ledger import Ledger
+from fedomics.boundary.roster import COMPENSATOR
+from fedomics.errors import FedomicsError, StoppedError, StudyError
+from fedomics.inputs.cohort import Cohort
+from fedomics.inputs.site import Checked
+from fedomics.run import Findings, take_part, terms_of
+from fedomics.study.schema import Study
+from fedomics.transport import memory
+
+Answer = TypeVar("Answer")
+
+_MOST_MESSAGES = 5
+
+
+@dataclass(frozen=True)
+class SiteRun:
+    findings: Findings
+    ledger: Ledger
+    bytes_sent: int
+    bytes_received: int
+
+
+@dataclass(frozen=True)
+class Run:
+    hub: Findings
+    sites: dict[str, SiteRun]
+    rounds: int
+
+
+def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[str, int], None]) -> Run:
+    terms = terms_of(study)
+    names = sorted([*sites, *[COMPENSATOR] * terms.compensated])
+    links = {name: memory.connect() for name in names}
+    hub_ends = {name: ends[0] for name, ends in links.items()}
+    heading = {"study": study.name, "study_digest": study.digest, "precision": study.precision, "sites": sorted(sites)}
+    ledgers = {name: Ledger({"site": name, **heading, "masking": study.masking}) for name in sites}
+
+    def party(name: str) -> Findings | None:
+        link = links[name][1]
+        try:
+            if name not in sites:
+                compensate(link, terms)
+                return None
+            return take_part(study, sites[name].cohort, Gate(link, name, terms, sites[name].policy, ledgers[name]))
+        except BaseException:
+            link.send(wire.STOP)
+            raise
+
+    with ThreadPoolExecutor(len(names), thread_name_prefix="fedomics-site") as threads:
+        futures = {name: threads.submit(party, name) for name in names}
+        try:
+            hub = Hub(hub_ends, terms, report)
+            hub_findings = take_part(study, Cohort.empty(study), hub)
+            hub.finish()
+        except BaseException as error:
+            for link in hub_ends.values():
+                link.send(wire.STOP)
+            if isinstance(error, Exception):
+                collect(futures)  # a site's own reason says more than the hub's
+            raise
+    findings = collect(futures)
+
+    runs = {}
+    for name in sites:
+        own = findings[name]
+        assert own is not None
+        runs[name] = SiteRun(own, ledgers[name], links[name][1].bytes_sent, links[name][0].bytes_sent)
+    return Run(hub_findings, runs, hub.rounds)
+
+
+def collect(futures: Mapping[str, Future[Answer]]) -> dict[str, Answer]:
+    """Every site's answer, or one error that says what went wrong at which sites."""
+    failures: dict[str, list[str]] = {}
+    kinds = []
+    for name, future in futures.items():
+        error = future.exception()
+        if error is None or isinstance(error, StoppedError):
+            continue
+        if isinstance(error, StudyError) or not isinstance(error, FedomicsError):
+            raise error
+        failures.setdefault(str(error), []).append(name)
+        kinds.append(type(error))
+    if failures:
+        lines = [f"site{'s' * (len(names) > 1)} {', '.join(names)}: {text}" for text, names in failures.items()]
+        if len(lines) > _MOST_MESSAGES:
+            lines[_MOST_MESSAGES:] = [f"and problems at {len(lines) - _MOST_MESSAGES} more sites"]
+        raise kinds[0]("\n".join(lines))
+    return {name: future.result() for name, future in futures.items() if not future.exception()}

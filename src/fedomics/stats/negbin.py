@@ -1,0 +1,71 @@
+"""One site's share of a negative binomial GLM's sums, for many genes at once."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fedomics.stats import negbin_kernels as kernels
+from fedomics.stats.arrays import Floats, Ints
+from fedomics.stats.local_effects import LocalEffects
+from fedomics.stats.threads import WORKERS, in_parallel
+
+_CELLS_WORTH_A_THREAD = 100_000
+
+
+class Point(NamedTuple):
+    """Where to evaluate the model. Every array has the genes on its last axis."""
+
+    genes: Ints
+    coefficients: Floats  # [shared, genes]
+    dispersions: Floats
+    frame: Floats  # [shared, shared, genes]: scores and information are returned in these coordinates
+
+
+@dataclass(frozen=True)
+class NegativeBinomial:
+    """log E(counts + added) = offsets + local effects + shared @ coefficients.
+
+    The local effects are refitted in every call. Information matrices come as packed lower triangles.
+    """
+
+    counts: Floats  # [samples, all genes]
+    offsets: Floats
+    local: LocalEffects
+    shared: Floats  # [samples, shared]
+    added: Floats | None = None
+
+    def derivatives(self, point: Point) -> tuple[Floats, Floats]:
+        """The score and the observed information of the profile likelihood."""
+        _, score, information = self._evaluate(kernels.DERIVATIVES, point, totals=0)
+        return score, information
+
+    def likelihood(self, point: Point) -> tuple[Floats, Floats]:
+        """The log-likelihood with the local part of the Cox-Reid adjustment, and the Fisher information.
+
+        Both leave out samples whose count and fitted value are zero.
+        """
+        totals, _, information = self._evaluate(kernels.LIKELIHOOD, point, totals=1)
+        return totals[0], information
+
+    def deviance(self, point: Point) -> tuple[Floats, Floats, Floats]:
+        """The deviance; then, without the samples fitted at zero, samples less local rank, and observed information."""
+        totals, _, information = self._evaluate(kernels.DEVIANCE, point, totals=2)
+        return totals[0], totals[1], information
+
+    def _evaluate(self, task: int, point: Point, totals: int) -> list[Floats]:
+        genes, shared, samples = len(point.genes), len(point.frame), len(self.offsets)
+        shapes = [(rows, genes) for rows in (totals, shared, shared * (shared + 1) // 2)]
+        if not samples:
+            return [np.broadcast_to(0.0, shape) for shape in shapes]
+        outputs = [np.empty(shape) for shape in shapes]
+        order = self.local.order
+        added = np.zeros(samples) if self.added is None else self.added[order]
+        design = np.ascontiguousarray(np.hstack([self.local.columns, self.shared])[order])
+        inputs = (task, self.counts, order, added, self.offsets[order], design, self.local.bounds)
+        arguments = (*inputs, *map(np.ascontiguousarray, point), *outputs)
+        # Pieces are whole blocks, so the number of threads never changes a digit.
+        pieces = min(WORKERS, 1 + genes * samples // _CELLS_WORTH_A_THREAD)
+        size = kernels.BLOCK * (1 + genes // (kernels.BLOCK * pieces))
+        in_parallel(lambda first: kernels.evaluate(*arguments, first, min(first + size, genes)), range(0, genes, size))  # type: ignore[call-arg,arg-type]
+        return outputs

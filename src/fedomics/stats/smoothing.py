@@ -1,0 +1,104 @@
+"""Trends against abundance, as edgeR and limma draw them."""
+
+import numpy as np
+
+from fedomics.stats.arrays import Floats
+
+
+def local_mean(x: Floats, rows: Floats, span: float) -> Floats:
+    """Smooth each row against x by a tricube-weighted mean of the nearest `span` of the points.
+
+    R: locfit of degree 0. Like locfit, this evaluates at few vertices, halving each cell until it is narrower than 0.8
+    of the bandwidth at both ends, and interpolates linearly between them.
+    """
+    if span * len(x) < 2:
+        return rows
+    neighbours = min(int(len(x) * span + 1e-12), len(x))
+    lowest, highest = x.min(), x.max()
+    bandwidths: dict[float, float] = {}
+
+    def bandwidth(at: float) -> float:
+        if at not in bandwidths:
+            bandwidths[at] = np.partition(np.abs(x - at), neighbours - 1)[neighbours - 1]
+        return bandwidths[at]
+
+    cells = [(lowest, highest)]
+    while cells:
+        left, right = cells.pop()
+        narrowest = min((h for h in (bandwidth(left), bandwidth(right)) if h > 0), default=(highest - lowest) / 2)
+        if right - left > 0.8 * narrowest and left < (middle := (left + right) / 2) < right:
+            cells += [(left, middle), (middle, right)]
+
+    vertices = sorted(bandwidths)
+    weights = np.array([_tricube(np.abs(x - at), bandwidths[at]) for at in vertices])
+    at_vertices = rows @ (weights / weights.sum(axis=1, keepdims=True)).T
+    return at_vertices @ np.array([np.interp(x, vertices, corner) for corner in np.eye(len(vertices))])
+
+
+def weighted_lowess(x: Floats, y: Floats, weights: Floats, span: float, anchors: int = 200) -> Floats:
+    """A local straight line, over windows that hold `span` of the total weight.
+
+    R: limma's weightedLowess with one iteration. It fits at about `anchors` points and interpolates between them.
+    """
+    if len(x) < 4 + 1 / span:
+        return _line(x, y, weights, x)
+    order = np.argsort(x, kind="stable")
+    sorted_x, y, weights = x[order], y[order], weights[order]
+    centres = _spread_out(sorted_x, anchors)
+    radii = _window_radii(sorted_x, weights, centres, span * weights.sum())
+    fitted = []
+    for centre, radius in zip(centres, radii, strict=True):
+        window = slice(sorted_x.searchsorted(centre - radius), sorted_x.searchsorted(centre + radius, "right"))
+        offsets = sorted_x[window] - centre
+        closeness = _tricube(np.abs(offsets), radius) if radius >= 1e-7 else 1.0
+        fitted.append(_line(offsets, y[window], closeness * weights[window], np.zeros(1))[0])
+    return np.interp(x, centres, fitted)
+
+
+def natural_spline_basis(x: Floats, columns: int) -> Floats:
+    """A basis of the natural cubic splines with knots at quantiles of x. R: the span of ns(x, df, intercept = TRUE)."""
+    unit = (x - x.min()) / np.ptp(x)
+    knots = np.unique(np.quantile(unit, np.linspace(0, 1, columns)))[:-1]
+    ramps = np.maximum(unit[:, None] - knots, 0)
+    cubes = ramps * ramps * ramps / (1 - knots)
+    return np.column_stack([np.ones(len(x)), unit, cubes[:, :-1] - cubes[:, -1:]])
+
+
+def _tricube(distances: Floats, radius: float) -> Floats:
+    if radius <= distances.min():  # ties leave no point strictly inside
+        return (distances == distances.min()).astype(float)
+    scaled = np.minimum(distances / radius, 1.0)
+    inner = 1 - scaled * scaled * scaled
+    return inner * inner * inner
+
+
+def _line(x: Floats, y: Floats, weights: Floats, at: Floats) -> Floats:
+    total = weights.sum()
+    centre, level = np.einsum("i,i", weights, x) / total, np.einsum("i,i", weights, y) / total
+    leverage = weights * (x - centre)
+    spread = np.einsum("i,i", leverage, x)
+    return level + (np.einsum("i,i", leverage, y) / spread if spread >= 1e-7 else 0.0) * (at - centre)
+
+
+def _spread_out(sorted_x: Floats, count: int) -> Floats:
+    """About `count` of the values, evenly spaced except across wide gaps, with both ends."""
+    spacing = 0.0
+    if count < len(sorted_x):
+        without_widest = np.cumsum(np.sort(np.diff(sorted_x)))[::-1][:count]
+        spacing = (without_widest / np.arange(count, 0, -1)).min()
+    chosen = [sorted_x[0]]
+    while chosen[-1] < sorted_x[-1]:
+        chosen.append(sorted_x[min(sorted_x.searchsorted(chosen[-1] + spacing, "right"), len(sorted_x) - 1)])
+    return np.array(chosen)
+
+
+def _window_radii(sorted_x: Floats, weights: Floats, centres: Floats, wanted: float) -> Floats:
+    """The least distance from each centre within which the weights reach `wanted`, by bisection."""
+    cumulative = np.concatenate([[0.0], np.cumsum(weights)])
+    short, enough = np.zeros(len(centres)), np.full(len(centres), np.ptp(sorted_x))
+    for _ in range(52):
+        radii = (short + enough) / 2
+        ends, starts = sorted_x.searchsorted(centres + radii, "right"), sorted_x.searchsorted(centres - radii)
+        reached = cumulative[ends] - cumulative[starts] >= wanted
+        short, enough = np.where(reached, short, radii), np.where(reached, radii, enough)
+    return enough

@@ -1,0 +1,246 @@
+"""Formulas: which terms are shared and which stay at a site, their columns, and the hypotheses about them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+import formulaic
+import numpy as np
+import pandas as pd
+from formulaic.errors import FormulaicError
+
+from fedomics.stats.arrays import Floats
+from fedomics.stats.local_effects import LocalEffects
+from fedomics.study.toml import suggest
+
+SITE = "site"
+MOST_SHARED_COLUMNS = 60
+
+Kind: TypeAlias = tuple[str, ...] | Literal["number", "within-site"]
+Term: TypeAlias = tuple[str, ...]
+
+
+class Column(NamedTuple):
+    term: Term  # empty for the intercept
+    name: str  # as R would call it
+    levels: tuple[str | None, ...]
+
+
+class Hypothesis(NamedTuple):
+    """contrasts @ coefficients = 0"""
+
+    contrasts: Floats  # [df, shared columns]
+    names: list[str]
+    description: str
+
+    @property
+    def fold_change_columns(self) -> list[str]:
+        """As topTags names them, but numbered where R's spelling would make two alike."""
+        names = ["logFC." + re.sub(r"[^\w.]", ".", name) for name in self.names]
+        if len(set(names)) < len(names):
+            return [f"{name}.{number}" for number, name in enumerate(names, start=1)]
+        return names if len(names) > 1 else ["logFC"]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A term is local if it involves `site` or a within-site factor, or if such a term spans it."""
+
+    text: str
+    variables: Mapping[str, Kind]
+    shared_terms: list[Term]
+    local_terms: list[Term]
+
+    @classmethod
+    def parse(cls, text: str, variables: Mapping[str, Kind]) -> "Formula":
+        known: dict[str, Kind] = {**variables, SITE: "within-site"}
+        written = _terms(text, known)
+        terms = [term for term in written if term]
+        # A term of factors alone spans the intercept, so `~ 0 + group` is the same model as `~ group`.
+        if () not in written and all("number" in (known[name] for name in term) for term in terms):
+            raise ValueError(f"the formula {text!r} has no intercept. Remove the 0 or -1.")
+        of_a_site = [term for term in terms if any(known[name] == "within-site" for name in term)]
+        numbers = {name for name, kind in known.items() if kind == "number"}
+        local = [t for t in terms if any(set(t) <= set(w) and not (set(w) - set(t)) & numbers for w in of_a_site)]
+        nested = [term[0] for term in of_a_site if len(term) == 1 and term != (SITE,)]
+        if nested and (SITE,) in terms:
+            raise ValueError(
+                f"the design is not of full rank: 'site' cannot be told apart from {nested[0]!r}, whose levels each "
+                "belong to one site. Remove site from the formula: the model stays the same."
+            )
+        formula = cls(text, known, [term for term in terms if term not in local], local)
+        formula._check_size()
+        return formula
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """The shared columns, in R's treatment coding. Local groups take the place of the intercept."""
+        return list(filter(self._is_shared, self._coded_columns))
+
+    @cached_property
+    def _coded_columns(self) -> list[Column]:
+        spec = self._materialize(pd.DataFrame({name: [] for name in self.variables})).model_spec
+        names = list(self.variables)
+        columns = []
+        for term, indices in spec.term_indices.items():
+            for index in indices:
+                parts = re.findall(r"v(\d+)(?:\[(?:T\.)?(\d+)\])?", spec.column_names[index])
+                factors = [names[int(variable)] for variable, _ in parts]
+                levels = [self.variables[names[int(v)]][int(level)] if level else None for v, level in parts]
+                label = ":".join(name + (level or "") for name, level in zip(factors, levels, strict=True))
+                whole = tuple(names[int(factor.expr[1:])] for factor in term.factors if factor.expr != "1")
+                columns.append(Column(whole, label or "(Intercept)", tuple(levels)))
+        return columns
+
+    def shared_matrix(self, samples: pd.DataFrame) -> Floats:
+        return np.array(self._materialize(samples), dtype=float)[:, list(map(self._is_shared, self._coded_columns))]
+
+    def local_effects(self, samples: pd.DataFrame) -> LocalEffects:
+        """The term of factors with the most levels here gives the groups. Other local terms become columns."""
+        if not self.local_terms or samples.empty:
+            return LocalEffects.none(len(samples))
+        cells = {term: self._cells(term, samples) for term in self.local_terms}
+        grouping = max(filter(self._is_categorical, self.local_terms), key=lambda term: cells[term].max())
+        columns = [np.empty((len(samples), 0))]
+        for term in self.local_terms:
+            if not set(term) - {SITE} <= set(grouping):
+                numbers = samples[[name for name in term if self.variables[name] == "number"]].to_numpy(float)
+                columns.append(np.eye(cells[term].max() + 1)[cells[term]] * numbers.prod(axis=1, keepdims=True))
+        return LocalEffects.of(cells[grouping], np.hstack(columns))
+
+    def shared_groups(self, samples: pd.DataFrame) -> dict[str, int]:
+        """How many of the samples fall in each level, or combination of levels, of the shared terms."""
+        groups = {"all samples": len(samples)}
+        for term in self.shared_terms:
+            if factors := self._factors(term):
+                levels = [self.variables[name] for name in factors]
+                cells = np.zeros([len(options) for options in levels], int)
+                np.add.at(cells, tuple(self._codes(name, samples) for name in factors), 1)
+                for cell in np.ndindex(cells.shape):
+                    label = ", ".join(
+                        f"{name} = {self.variables[name][i]}" for name, i in zip(factors, cell, strict=True)
+                    )
+                    groups[label] = int(cells[cell])
+        return groups
+
+    def hypothesis(self, term_text: str, level: str | None, versus: str | None) -> Hypothesis:
+        term = self._testable(term_text)
+        indices = [index for index, column in enumerate(self.columns) if column.term == term]
+        identity = np.eye(len(self.columns))
+        if level is None:
+            if versus is not None:
+                raise ValueError("`versus` needs a `level`")
+            return Hypothesis(identity[indices], [self.columns[i].name for i in indices], self._whole(term, indices))
+        levels = self.variables[term[0]]
+        if len(term) > 1 or not isinstance(levels, tuple):
+            raise ValueError(f"`level` needs a single factor, and {term_text!r} is not one. Test the whole term.")
+        versus = levels[0] if versus is None else versus
+        for name in (level, versus):
+            if name not in levels:
+                raise ValueError(f"{term[0]} has no level {name!r}. {suggest(name, levels)}")
+        if level == versus:
+            raise ValueError(f"{level!r} is compared with itself. Give another `level` or `versus`.")
+        sign = {(level,): 1.0, (versus,): -1.0}
+        contrast = np.array([sign.get(column.levels, 0.0) * (column.term == term) for column in self.columns])  # type: ignore[arg-type]
+        return Hypothesis(contrast[None], [level], f"{term[0]}: {level} against {versus}{self._held_at(term)}")
+
+    def _whole(self, term: Term, indices: list[int]) -> str:
+        kind = self.variables[term[0]]
+        if len(term) == 1 and len(indices) == 1:
+            what = f"{term[0]}: {kind[1]} against {kind[0]}" if isinstance(kind, tuple) else f"each unit of {term[0]}"
+            return what + self._held_at(term)
+        return f"any effect of {':'.join(term)}{self._held_at(term)}"
+
+    def _held_at(self, term: Term) -> str:
+        """Beside an interaction, a main effect is the effect at the other variables' reference values, as in R."""
+        others = {name: None for wider in self.shared_terms if set(term) < set(wider) for name in wider}
+        values = [
+            f"{name} = {0 if self.variables[name] == 'number' else self.variables[name][0]}"
+            for name in others
+            if name not in term
+        ]
+        return f", at {' and '.join(values)}" if values else ""
+
+    def _testable(self, term_text: str) -> Term:
+        wanted = {name.strip(" `") for name in term_text.split(":")}
+        for term in self.shared_terms:
+            if set(term) == wanted:
+                return term
+        if any(set(term) == wanted for term in self.local_terms):
+            raise ValueError(f"{term_text!r} is fitted separately at each site and never leaves it, so it has no test")
+        choices = [":".join(term) for term in self.shared_terms]
+        raise ValueError(f"{term_text!r} is not a term of {self.text!r}. {suggest(term_text, choices)}")
+
+    def _check_size(self) -> None:
+        if self.local_terms and not self._has_groups:
+            raise ValueError(f"the formula {self.text!r} gives each site a slope but no intercept. Add `+ site`.")
+        for name in {name for term in self.shared_terms for name in self._factors(term)}:
+            if len(self.variables[name]) < 2:
+                raise ValueError(f"samples.keep leaves fewer than two levels of {name!r}. Take it out of the formula.")
+        cells = [np.prod([float(len(self.variables[name])) for name in self._factors(t)]) for t in self.shared_terms]
+        if max(cells, default=1) > 2 * MOST_SHARED_COLUMNS or len(self.columns) > MOST_SHARED_COLUMNS:
+            raise ValueError(
+                f"the formula has more than {MOST_SHARED_COLUMNS} shared coefficients. Declare factors whose levels "
+                'each belong to one site, such as patients, as "within-site".'
+            )
+
+    @property
+    def _has_groups(self) -> bool:
+        return any(map(self._is_categorical, self.local_terms))
+
+    def _is_shared(self, column: Column) -> bool:
+        return column.term in self.shared_terms if column.term else not self._has_groups
+
+    def _is_categorical(self, term: Term) -> bool:
+        return all(self.variables[name] != "number" for name in term)
+
+    def _factors(self, term: Term) -> list[str]:
+        return [name for name in term if self.variables[name] != "number"]
+
+    def _codes(self, factor: str, samples: pd.DataFrame) -> np.ndarray:
+        return pd.Index(self.variables[factor]).get_indexer(samples[factor])
+
+    def _cells(self, term: Term, samples: pd.DataFrame) -> np.ndarray:
+        factors = [name for name in self._factors(term) if name != SITE]
+        return samples.groupby(factors).ngroup().to_numpy() if factors else np.zeros(len(samples), np.int64)
+
+    def _materialize(self, samples: pd.DataFrame) -> formulaic.ModelMatrix:
+        """formulaic sees stand-in names and level numbers, so that users' spellings cannot confuse it."""
+        stand_ins = {name: f"v{index}" for index, name in enumerate(self.variables)}
+        data = pd.DataFrame(index=range(len(samples)))
+        # Terms that a local term spans still decide how the shared interactions around them are coded.
+        coded = [t for t in self.local_terms + self.shared_terms if all(self.variables[n] != "within-site" for n in t)]
+        for name in {name for term in coded for name in term}:
+            kind = self.variables[name]
+            data[stand_ins[name]] = (
+                pd.Categorical(self._codes(name, samples), categories=range(len(kind)))
+                if isinstance(kind, tuple)
+                else samples[name].to_numpy(float)
+            )
+        terms = [":".join(stand_ins[name] for name in term) for term in coded]
+        return formulaic.Formula(" + ".join(["1", *terms])).get_model_matrix(data, output="numpy", na_action="ignore")
+
+
+def variables_in(text: str, variables: Mapping[str, Kind]) -> set[str]:
+    return {name for term in _terms(text, {**variables, SITE: "within-site"}) for name in term}
+
+
+def _terms(text: str, variables: Mapping[str, Kind]) -> list[Term]:
+    """Parse, and allow only declared variables: formulaic would run anything else as Python."""
+    # Each `*` can double the number of terms, and a power does worse.
+    powers = [int(power) for power in re.findall(r"(?:\^|\*\*)[\s(]*(\d+)", text)]
+    if len(text) > 2000 or text.count("*") > 10 or sum(powers) > 4:
+        raise ValueError("the formula has too many terms")
+    try:
+        parsed = formulaic.Formula(text)
+    except (FormulaicError, SyntaxError) as error:
+        raise ValueError(f"cannot read the formula {text!r}: {str(error).splitlines()[0]}") from None
+    if not isinstance(parsed, formulaic.SimpleFormula):
+        raise ValueError(f"write the formula {text!r} with nothing left of ~ and no |, such as '~ site + condition'")
+    terms = [tuple(factor.expr for factor in term.factors if factor.expr != "1") for term in parsed]
+    for name in (name for term in terms for name in term if name not in variables):
+        hint = "Add it to the sample sheets as a column." if "(" in name else suggest(name, variables)
+        raise ValueError(f"the formula uses {name!r}, which is not under [variables]. {hint}")
+    return terms

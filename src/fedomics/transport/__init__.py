@@ -1,0 +1,1 @@
+"""Ways to carry opaque bytes between the hub and each party."""
