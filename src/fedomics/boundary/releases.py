@@ -126,6 +126,13 @@ OBSERVED_INFORMATION = _declare(
         exact_resolution=2.0**-18,
     )
 )
+ROUGH_LIKELIHOODS = _declare(
+    Release(
+        "rough-likelihoods",
+        "For each gene, roughly how the log-likelihood changes between five dispersions.",
+        resolution=2.0**-2,
+    )
+)
 LOG_LIKELIHOODS = _declare(
     Release(
         "log-likelihoods",

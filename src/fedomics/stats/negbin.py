@@ -21,6 +21,9 @@ class Point(NamedTuple):
     dispersions: Floats
     frame: Floats  # [shared, shared, genes]: scores and information are returned in these coordinates
 
+    def without_information(self) -> "Point":
+        return self._replace(frame=self.frame[:0, :0])
+
 
 @dataclass(frozen=True)
 class NegativeBinomial:
@@ -48,10 +51,10 @@ class NegativeBinomial:
         totals, _, information = self._evaluate(kernels.LIKELIHOOD, point, totals=1)
         return totals[0], information
 
-    def deviance(self, point: Point) -> tuple[Floats, Floats, Floats]:
-        """The deviance; then, without the samples fitted at zero, samples less local rank, and observed information."""
-        totals, _, information = self._evaluate(kernels.DEVIANCE, point, totals=2)
-        return totals[0], totals[1], information
+    def deviance(self, point: Point) -> tuple[Floats, Floats]:
+        """The deviance, and the samples less the local rank, not counting samples that are fitted at zero."""
+        totals, _, _ = self._evaluate(kernels.DEVIANCE, point.without_information(), totals=2)
+        return totals[0], totals[1]
 
     def _evaluate(self, task: int, point: Point, totals: int) -> list[Floats]:
         genes, shared, samples = len(point.genes), len(point.frame), len(self.offsets)

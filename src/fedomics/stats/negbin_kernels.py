@@ -149,7 +149,7 @@ def tabulate(
             count, mean = counts[i, g], means[i, g]
             shrink = 1.0 / (1.0 + phi[g] * mean)
             kept = 1.0 if task == DERIVATIVES else is_kept(count, mean)
-            observed_over_expected = 1.0 if task == LIKELIHOOD else (1.0 + phi[g] * count) * shrink
+            observed_over_expected = (1.0 + phi[g] * count) * shrink if task == DERIVATIVES else 1.0
             work[0, g] = kept * mean * shrink * observed_over_expected
             work[1, g] = (count - mean) * shrink
         for g in range(width):

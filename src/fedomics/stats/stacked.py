@@ -17,13 +17,13 @@ def unpack(triangles: Floats) -> Floats:
 
 
 def cholesky(matrices: Floats, floor: float) -> Bools:
-    """Factor lower triangles in place. A pivot below `floor` is raised to it; returns the genes where one was."""
-    floored = np.zeros(matrices.shape[2], bool)
+    """Factor lower triangles in place. A pivot below `floor` is raised to it; returns where, as [size, genes]."""
+    floored = np.empty(matrices.shape[1:], bool)
     for j in range(len(matrices)):
         column = matrices[j:, j]
         if j:
             column -= np.einsum("ikg,kg->ig", matrices[j:, :j], matrices[j, :j])
-        floored |= column[0] < floor
+        floored[j] = column[0] < floor
         column[0] = np.maximum(column[0], floor)
         column /= np.sqrt(column[0])
     return floored
@@ -40,6 +40,10 @@ def solve_lower(lower: Floats, right: Floats) -> Floats:
 
 def transposed_times(matrices: Floats, vectors: Floats) -> Floats:
     return np.einsum("ijg,ig->jg", matrices, vectors)
+
+
+def row_lengths(matrices: Floats) -> Floats:
+    return np.sqrt(np.einsum("ijg,ijg->ig", matrices, matrices))
 
 
 def dot(left: Floats, right: Floats) -> Floats:

@@ -4,21 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedomics.boundary.releases import FISHER_INFORMATION, LOG_LIKELIHOODS
+from fedomics.boundary.releases import DEVIANCES, FISHER_INFORMATION, LOG_LIKELIHOODS, RESIDUAL_DF, ROUGH_LIKELIHOODS
 from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.methods.edger.abundance import average_log_cpm
 from fedomics.methods.edger.filtering import TOTAL_ROUNDING
-from fedomics.methods.edger.glm import Fit, Model, Residuals, fit, residuals
+from fedomics.methods.edger.glm import Fit, Model, fit, own_residuals
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Floats
 from fedomics.stats.empirical_bayes import variance_prior
 from fedomics.stats.smoothing import local_mean
 from fedomics.stats.spline import maximize_on_grid
+from fedomics.stats.threads import in_parallel
 
-RELEASES = (LOG_LIKELIHOODS, FISHER_INFORMATION)
+RELEASES = (ROUGH_LIKELIHOODS, LOG_LIKELIHOODS, FISHER_INFORMATION)
 
 GRID = np.log2(0.1) + np.arange(-10.0, 11.0)  # log2 dispersions
+_COARSE_GRID = GRID[5:18:3]
+_ROUGH_PRIOR_DF = 4
 _PILOT_DISPERSION = 0.05
 _MIN_TOTAL = 5
 
@@ -58,11 +61,10 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
 
     sites.phase("first fit")
     (pilot,) = fit([model.start(genes, np.full(len(genes), _PILOT_DISPERSION))], sites)
-    pilot_residuals = residuals(pilot, sites)
-    path = _trace_path(pilot, pilot_residuals, sites)
+    path = _trace_path(pilot, sites)
 
     sites.phase("likelihood of each dispersion")
-    likelihood = _adjusted_profile_likelihood(path, pilot_residuals, sites)
+    likelihood = _adjusted_profile_likelihood(path, sites)
     common = sites.once(lambda: float(_most_likely(likelihood.sum(axis=1, keepdims=True))[0]))
 
     sites.phase("dispersion trend")
@@ -76,9 +78,11 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
     shared_likelihood, trend = sites.once(smooth)
 
     sites.phase("shrinking dispersions")
-    deviance, df, _ = residuals(fit([path.at(trend)], sites)[0], sites)
+    (at_trend,) = fit([path.at(trend)], sites)
+    own_deviance, own_df = own_residuals(at_trend)
 
-    def shrink() -> tuple[Floats, Floats, float]:
+    def shrink(deviance: Floats, local_df: Floats) -> tuple[Floats, Floats, float]:
+        df = np.maximum(local_df - at_trend.informed.sum(axis=0), 0)
         prior_df = variance_prior(np.maximum(deviance, 0) / np.maximum(df, 1), df, log_cpm[genes]).df
         prior_weight = prior_df / design.residual_df
         trended = np.full(len(log_cpm), trend[np.argmin(log_cpm[genes])])
@@ -88,10 +92,11 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
             tagwise[genes] = _most_likely(likelihood + prior_weight * shared_likelihood)
         return trended, tagwise, float(prior_df)
 
-    return Dispersions(common, *sites.once(shrink), log_cpm, path)
+    shrunk = sites.sum_then(shrink, DEVIANCES.of(own_deviance), RESIDUAL_DF.of(own_df))
+    return Dispersions(common, *shrunk, log_cpm, path)
 
 
-def _trace_path(pilot: Fit, pilot_residuals: Residuals, sites: Sites) -> Path:
+def _trace_path(pilot: Fit, sites: Sites) -> Path:
     """Refit at every grid point if the precision is exact; otherwise only either side of a rough dispersion.
 
     Scores at all 21 dispersions are enough equations to solve for one patient's counts.
@@ -99,44 +104,56 @@ def _trace_path(pilot: Fit, pilot_residuals: Residuals, sites: Sites) -> Path:
     if sites.exact:
         first, spacing, anchors = np.full(len(pilot.point.genes), GRID[0]), 1.0, len(GRID)
     else:
-        first, spacing, anchors = sites.once(lambda: _rough_log_dispersions(pilot, pilot_residuals)) - 1, 2.0, 2
+        first, spacing, anchors = _rough_log_dispersions(pilot, sites) - 1, 2.0, 2
     fits = fit([pilot.moved(2 ** (first + spacing * k)) for k in range(anchors)], sites, frames=False)
     return Path(pilot, first, spacing, np.stack([anchor.point.coefficients for anchor in fits]))
 
 
-def _rough_log_dispersions(pilot: Fit, pilot_residuals: Residuals) -> Floats:
-    """The mean deviance is about (1 + phi mu) / (1 + pilot phi mu). Solve for phi, and lean towards the median."""
-    deviance, df, _ = pilot_residuals
-    ratio = deviance / np.maximum(df, 1)
-    own = np.maximum(_PILOT_DISPERSION * ratio + (ratio - 1) / pilot.model.means[pilot.point.genes], 0)
-    borrowed_df = 2
-    return np.log2(np.clip((df * own + borrowed_df * np.median(own)) / (df + borrowed_df), 2e-3, 50))
+def _rough_log_dispersions(pilot: Fit, sites: Sites) -> Floats:
+    """The tagwise estimate in miniature: a coarse grid, coarse rounding, and the pilot's shared coefficients."""
+    model, point = pilot
+    coarse = [np.full(len(point.genes), 2**value) for value in _COARSE_GRID]
+    own = [model.own.likelihood(point.without_information()._replace(dispersions=at))[0] for at in coarse]
+
+    def maximize(rises: Floats) -> Floats:
+        likelihood = np.cumsum(np.insert(rises, 0, 0.0, axis=0), axis=0)
+        weights = np.array([model.weights(point.genes, at) for at in coarse])
+        likelihood -= pilot.informed.sum(axis=0) / 2 * np.log(weights)  # about the shared part of the adjustment
+        trend = local_mean(np.log(model.means[point.genes]), likelihood, span=0.5)
+        return maximize_on_grid(_COARSE_GRID, likelihood + _ROUGH_PRIOR_DF / model.design.residual_df * trend)
+
+    return sites.sum_then(maximize, ROUGH_LIKELIHOODS.of(np.diff(own, axis=0)))
 
 
-def _adjusted_profile_likelihood(path: Path, pilot_residuals: Residuals, sites: Sites) -> Floats:
+def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
     """[grid, genes]: the log-likelihood less half the log determinant of the information (Cox and Reid).
 
-    Each gene's level is arbitrary, so only differences along the grid leave the site.
+    Each gene's level is arbitrary, so only its rises along the grid leave the site.
     """
-    model, pilot_point = path.pilot
-    reduced = path._replace(pilot=Fit(model, pilot_point._replace(frame=pilot_residuals.frame)))
-    sums = [model.own.likelihood(reduced.at(np.full(len(pilot_point.genes), 2**point)).point) for point in GRID]
+    pilot = path.pilot
+    model, genes = pilot.model, pilot.point.genes
+    sums = [model.own.likelihood(path.at(np.full(len(genes), 2**value)).point) for value in GRID]
 
-    def adjust(differences: Floats, *information: Floats) -> Floats:
-        likelihood = np.insert(differences, len(GRID) // 2, 0.0, axis=0)
-        informed = pilot_residuals.frame.any(axis=1)
-        for row, dispersion, packed in zip(likelihood, 2**GRID, information, strict=True):
-            lower = stacked.unpack(packed)
-            stacked.cholesky(lower, floor=FISHER_INFORMATION.step(sites.exact, 3))
+    def adjust(local_df: Floats, rises: Floats, *information: Floats) -> Floats:
+        informed = pilot.informed
+
+        def half_log_determinant(index: int) -> Floats:
+            lower = stacked.unpack(information[index])
+            stacked.cholesky(lower, floor=FISHER_INFORMATION.step(sites.exact, sites=3))
             # The frame was scaled by the typical weight, which the determinant must get back.
-            pivots = np.einsum("iig->ig", lower) * np.sqrt(model.weights(pilot_point.genes, dispersion))
-            row -= np.sum(np.log(pivots) * informed, axis=0)
-        return np.where(pilot_residuals.df > 0, likelihood - likelihood[len(GRID) // 2], 0.0)
+            pivots = np.einsum("iig->ig", lower) * np.sqrt(model.weights(genes, 2 ** GRID[index]))
+            return np.sum(np.log(pivots) * informed, axis=0)
 
-    own = [likelihood for likelihood, _ in sums]
-    middle = own.pop(len(GRID) // 2)
-    parts = [FISHER_INFORMATION.of(information) for _, information in sums]
-    return sites.sum_then(adjust, LOG_LIKELIHOODS.of(np.array(own) - middle), *parts)
+        likelihood = np.cumsum(np.insert(rises, 0, 0.0, axis=0), axis=0)
+        likelihood -= in_parallel(half_log_determinant, range(len(GRID)))
+        return np.where(local_df > informed.sum(axis=0), likelihood - likelihood[len(GRID) // 2], 0.0)
+
+    return sites.sum_then(
+        adjust,
+        RESIDUAL_DF.of(own_residuals(pilot)[1]),
+        LOG_LIKELIHOODS.of(np.diff([likelihood for likelihood, _ in sums], axis=0)),
+        *(FISHER_INFORMATION.of(information) for _, information in sums),
+    )
 
 
 def _most_likely(likelihood: Floats) -> Floats:

@@ -15,7 +15,6 @@ from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.methods.design import Design
 from fedomics.methods.edger.normalization import Libraries
-from fedomics.stats import stacked
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.negbin import NegativeBinomial, Point
 from fedomics.stats.newton import Newton, Tolerance, Trial
@@ -23,8 +22,8 @@ from fedomics.stats.threads import in_parallel
 
 RELEASES = (SCORES, OBSERVED_INFORMATION, DEVIANCES, RESIDUAL_DF)
 
-_PROTECTED = Tolerance(noise=SCORES.step(exact=False, sites=3), step=0.3, error=0.02, flat=1e-3)
-_EXACT = Tolerance(noise=OBSERVED_INFORMATION.step(exact=True, sites=3), step=3e-4, error=np.inf, flat=1e-4)
+_PROTECTED = Tolerance(noise=SCORES.step(exact=False, sites=3), step=0.3, error=0.02, vanished=6e-5)
+_EXACT = Tolerance(noise=OBSERVED_INFORMATION.step(exact=True, sites=3), step=3e-4, error=np.inf, vanished=1e-8)
 _MOST_ROUNDS = 300
 
 
@@ -66,6 +65,11 @@ class Fit(NamedTuple):
     model: Model
     point: Point
 
+    @property
+    def informed(self) -> np.ndarray:
+        """[shared, genes]: the directions of the frame about which the counts say something."""
+        return self.point.frame.any(axis=1)
+
     def moved(self, dispersions: Floats, coefficients: Floats | None = None) -> "Fit":
         """A guess at the fit for other dispersions."""
         genes, own_coefficients, own_dispersions, frame = self.point
@@ -74,18 +78,13 @@ class Fit(NamedTuple):
         return Fit(self.model, Point(genes, coefficients, dispersions, frame))
 
 
-class Residuals(NamedTuple):
-    deviance: Floats
-    df: Floats  # without the samples that are fitted at zero
-    frame: Floats  # the fit's frame, with a row of zeros for each direction that only those samples inform
-
-
 def fit(guesses: Sequence[Fit], sites: Sites, frames: bool = True) -> list[Fit]:
     """Maximise the likelihoods from these guesses. They share rounds, and converged genes drop out.
 
     With `frames=False` the results keep their guesses' frames, which saves sending the new ones.
     """
-    solvers = [_solver(guess, sites.exact) for guess in guesses]
+    tolerance = _EXACT if sites.exact else _PROTECTED
+    solvers = [Newton(guess.point.coefficients, guess.point.frame, tolerance) for guess in guesses]
     trials = {index: solver.trial for index, solver in enumerate(solvers) if solver.trial.coefficients.size}
 
     def advance(*totals: Floats) -> list[Trial]:
@@ -96,49 +95,24 @@ def fit(guesses: Sequence[Fit], sites: Sites, frames: bool = True) -> list[Fit]:
         if not trials:
             break
         parts = []
-        for index, (active, coefficients, frame, zoom) in trials.items():
+        for index, (active, coefficients, frame) in trials.items():
             model, start = guesses[index]
             point = Point(start.genes[active], coefficients, start.dispersions[active], frame)
             score, information = model.own.derivatives(point)
-            parts += [SCORES.of(score * zoom), OBSERVED_INFORMATION.of(information)]
+            parts += [SCORES.of(score), OBSERVED_INFORMATION.of(information)]
         following = zip(trials, sites.sum_then(advance, *parts), strict=True)
         trials = {index: Trial(*trial) for index, trial in following if len(trial[0])}
     else:
         stuck = sum(len(trial.active) for trial in trials.values())
         raise StudyError(f"the fits of {stuck} genes did not converge. Filter the genes, or simplify the formula.")
 
-    answers = sites.once(lambda: [(solver.coefficients, solver.frame if frames else None) for solver in solvers])
+    answers = sites.once(lambda: in_parallel(lambda solver: solver.solution(frames), solvers))
     return [
         Fit(model, start._replace(coefficients=coefficients, frame=start.frame if frame is None else frame))
         for (model, start), (coefficients, frame) in zip(guesses, answers, strict=True)
     ]
 
 
-def residuals(fitted: Fit, sites: Sites) -> Residuals:
-    """R: the deviance of glmFit, and .residDF."""
-
-    def reduce_rank(deviance: Floats, local_df: Floats, information: Floats) -> Residuals:
-        # In the fit's frame the information is the identity, but for what the samples set aside have taken along.
-        frame, matrices = fitted.point.frame.copy(), stacked.unpack(information)
-        doubtful = np.flatnonzero(np.abs(matrices - np.eye(len(frame))[:, :, None]).sum(axis=(0, 1)) > 0.5)
-        strengths, directions = np.linalg.eigh(matrices[:, :, doubtful].transpose(2, 0, 1))
-        informed = directions * (strengths > 0.1)[:, None, :]
-        frame[:, :, doubtful] = np.einsum("gia,ijg->ajg", informed, frame[:, :, doubtful])
-        rank = frame.any(axis=1).sum(axis=0)
-        return Residuals(deviance, np.maximum(local_df - rank, 0), frame)
-
-    deviance, local_df, information = fitted.model.own.deviance(fitted.point)
-    parts = DEVIANCES.of(deviance), RESIDUAL_DF.of(local_df), OBSERVED_INFORMATION.of(information)
-    return Residuals(*sites.sum_then(reduce_rank, *parts))
-
-
-def own_deviance(fitted: Fit) -> Floats:
-    point = fitted.point
-    return fitted.model.own.deviance(point._replace(frame=point.frame[:0, :0]))[0]
-
-
-def _solver(guess: Fit, exact: bool) -> Newton:
-    model, point = guess
-    # Far below any information that matters, and above the rounding error of the largest.
-    ridge = 1e-9 + 1e-13 * model.design.samples * model.weights(point.genes, point.dispersions)
-    return Newton(point.coefficients, point.frame, ridge, _EXACT if exact else _PROTECTED)
+def own_residuals(fitted: Fit) -> tuple[Floats, Floats]:
+    """This site's deviance, and its samples less its local rank, without those that are fitted at zero."""
+    return fitted.model.own.deviance(fitted.point)

@@ -14,7 +14,7 @@ from fedomics.methods.design import pooled_design
 from fedomics.methods.edger import dispersion, filtering, glm, normalization
 from fedomics.methods.edger.dispersion import Dispersions, estimate_dispersions
 from fedomics.methods.edger.filtering import ONE_SAMPLE, select_genes
-from fedomics.methods.edger.glm import Fit, Model, fit, own_deviance
+from fedomics.methods.edger.glm import Fit, Model, fit, own_residuals
 from fedomics.methods.edger.normalization import normalize
 from fedomics.methods.outcome import Outcome
 from fedomics.stats.arrays import Floats
@@ -83,7 +83,7 @@ def _test(
     known = dispersions.path.at(dispersions.tagwise[dispersions.path.pilot.point.genes]).point
     places = np.searchsorted(genes, known.genes)
     warm.coefficients[:, places], warm.frame[:, :, places] = known.coefficients, known.frame
-    finite = sites.once(lambda: np.abs(dispersions.path.pilot.point.frame).max(axis=(0, 1)) < 10)
+    finite = dispersions.path.pilot.informed.all(axis=0)
     cold.coefficients[:, places[finite]] = known.coefficients[:, finite]
 
     guesses = [Fit(model, warm), model.with_prior_count(_PRIOR_COUNT).start(genes, tagwise, cold.coefficients)]
@@ -105,5 +105,5 @@ def _test(
             results.append((log_fold_changes, ratio, p_values, benjamini_hochberg(p_values)))
         return results
 
-    full_deviance = own_deviance(full)
-    return sites.sum_then(tabulate, *(DEVIANCES.of(own_deviance(null) - full_deviance) for null in nulls))
+    full_deviance = own_residuals(full)[0]
+    return sites.sum_then(tabulate, *(DEVIANCES.of(own_residuals(null)[0] - full_deviance) for null in nulls))
