@@ -28,7 +28,10 @@ def is_kept(count: float, mean: float) -> float:
 
 
 @routine
-def predict(means: Floats, offsets: Floats, design: Floats, coefficients: Floats, width: int) -> None:
+def predict(
+    means: Floats, offsets: Floats, design: Floats, coefficients: Floats, bounds: Ints, work: Floats, width: int
+) -> None:
+    """The means before each group's own scale, which lets a group's largest be 1 however steep the coefficients."""
     for i in range(len(offsets)):
         offset = offsets[i]
         for g in range(width):
@@ -37,8 +40,18 @@ def predict(means: Floats, offsets: Floats, design: Floats, coefficients: Floats
             x = design[i, j]
             for g in range(width):
                 means[i, g] += x * coefficients[j, g]
+    for group in range(len(bounds) - 1):
         for g in range(width):
-            means[i, g] = exp(min(max(means[i, g], -100.0), 100.0))
+            work[0, g] = -np.inf
+        for i in range(bounds[group], bounds[group + 1]):
+            for g in range(width):
+                work[0, g] = max(work[0, g], means[i, g])
+        for i in range(bounds[group], bounds[group + 1]):
+            for g in range(width):
+                means[i, g] -= work[0, g]
+    for i in range(len(offsets)):
+        for g in range(width):
+            means[i, g] = exp(min(max(means[i, g], -300.0), 100.0))
 
 
 @routine
@@ -291,7 +304,7 @@ def _evaluate(
                 coefficients[j, g] = 0.0 if j < local else shared_coefficients[j - local, at + np.uint64(g)]
 
         for step in range(MOST_STEPS):
-            predict(means, offsets, design, coefficients, width)
+            predict(means, offsets, design, coefficients, bounds, work, width)
             for group in range(len(bounds) - 1):
                 fit_group(means, counts, phi, bounds[group], bounds[group + 1], work, width)
             if local == 0 or step == MOST_STEPS - 1:

@@ -15,7 +15,7 @@ import numpy as np
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Floats, Ints
 
-_LONGEST_STEP = 10.0  # in log counts
+_SAFE_STEP = 2.0  # in log counts: about as far as a quadratic model of a count likelihood holds
 _LEAP = 25.0
 
 
@@ -34,17 +34,20 @@ class Trial(NamedTuple):
     frame: Floats
 
 
-class _History(NamedTuple):
-    step: Floats  # the last one, in the trial's frame
-    reach: Floats  # the longest that the next may be
-    leap: Floats  # the part of the last change that is taken back unless it pays off
-    leaps: Floats  # in how many directions it went; -1 after one has been taken back
+class _Last(NamedTuple):
+    """The step that led to the trial."""
+
+    step: Floats  # in the trial's frame
+    slope: Floats  # of the likelihood along it, where it began
+    change: Floats  # the same step in the coefficients
+    leap: Floats  # a further change, which is taken back unless it empties ...
+    leaps: Ints  # ... this many directions; -1 once a gene has tried in vain
 
 
 class _Move(NamedTuple):
     frame: Floats
-    step: Floats  # in that frame, like the next two
-    last: Floats
+    score: Floats  # in that frame, like the next two
+    step: Floats
     leap: Floats
     unsure: np.ndarray  # some direction's information was lost in the rounding
     emptied: Ints  # directions in which it is, and so is the score
@@ -54,12 +57,11 @@ class Newton:
     """Coefficients should be scaled so that a change of 1 moves a log count by about 1."""
 
     def __init__(self, start: Floats, frame: Floats, tolerance: Tolerance) -> None:
-        genes = start.shape[1]
+        genes, zeros = start.shape[1], np.broadcast_to(0.0, start.shape)
         self.trial = Trial(np.arange(genes), start, frame)
         self._tolerance = tolerance
         self._finished: list[Trial] = []
-        zeros = np.broadcast_to(0.0, start.shape)
-        self._history = _History(zeros, np.full(genes, _LONGEST_STEP), zeros, np.zeros(genes))
+        self._last = _Last(zeros, np.zeros(genes), zeros, zeros, np.zeros(genes, np.int64))
 
     def solution(self, with_frame: bool) -> tuple[Floats, Floats | None]:
         active, coefficients, frames = zip(*(self._finished or [self.trial]), strict=True)
@@ -69,34 +71,40 @@ class Newton:
 
     def advance(self, score: Floats, information: Floats) -> Trial:
         """Take the sums at the current trial, and return the next. It has no active genes when all are done."""
-        trial, history, tolerance = self.trial, self._history, self._tolerance
+        trial, last, tolerance = self.trial, self._last, self._tolerance
 
-        move, hard = _plain_move(trial.frame, score, information, history.step)
-        if len(genes := np.flatnonzero(hard | (history.leaps > 0))):
-            picked = (array.take(genes, axis=-1) for array in (trial.frame, score, information, history.step))
-            for whole, part in zip(move, _careful_move(*picked, history.leaps[genes], tolerance), strict=True):
+        move, hard = _plain_move(trial.frame, score, information, last.step)
+        if len(genes := np.flatnonzero(hard | (last.leaps > 0))):
+            picked = _pick((trial.frame, score, information, last.step, last.leaps), genes)
+            for whole, part in zip(move, _careful_move(*picked, tolerance), strict=True):
                 whole[..., genes] = part
 
-        # Shorten the reach after going far past the maximum, so that a fit cannot swing to and fro.
-        overshot = stacked.dot(move.step, move.last) < -0.5 * stacked.dot(move.last, move.last)
-        reach = np.where(overshot, np.maximum(0.4 * history.reach, 0.2), np.minimum(1.5 * history.reach, _LONGEST_STEP))
-        change = stacked.transposed_times(move.frame, move.step)
-        length = np.sqrt(stacked.dot(change, change))
-        within_reach = reach / np.maximum(length, reach)
-        step, change = move.step * within_reach, change * within_reach
+        step, change = _damped(move.frame, move.step, last.change)
         leap = stacked.transposed_times(move.frame, move.leap)
-        leaps = np.where(history.leaps < 0, -1, np.count_nonzero(move.leap, axis=0))
+        leaps = np.where(last.leaps < 0, -1, np.count_nonzero(move.leap, axis=0))
+        this = _Last(step, stacked.dot(step, move.score), change, leap, leaps)
+        coefficients = trial.coefficients + change + leap
 
-        if (failed := history.leaps > move.emptied).any():
-            move.frame[..., failed], change[:, failed] = trial.frame[..., failed], -history.leap[:, failed]
-            step[:, failed], leap[:, failed], leaps[failed] = 0.0, 0.0, -1
+        length = np.sqrt(stacked.dot(change, change))
+        done = (length < tolerance.step) & (np.sqrt(stacked.dot(step, step)) * length < tolerance.error)
+        done &= ~move.unsure & (leaps <= 0)
 
-        close = (length < tolerance.step) & (np.sqrt(stacked.dot(step, step)) * length < tolerance.error)
-        done = close & ~move.unsure & ~failed & (leaps <= 0)
-        moved = Trial(trial.active, trial.coefficients + change + leap, move.frame)
-        ended, going = np.flatnonzero(done), np.flatnonzero(~done)
-        self._finished.append(Trial(*_pick(moved, ended)))
-        self.trial, self._history = Trial(*_pick(moved, going)), _History(*_pick((step, reach, leap, leaps), going))
+        # A short step always gains. A long one that ends steeply downhill may not have, so go back along it.
+        slope = stacked.dot(score, last.step)
+        in_vain = last.leaps > move.emptied
+        too_far = (slope < -0.7 * last.slope) & (stacked.dot(last.change, last.change) > 1)
+        if len(genes := np.flatnonzero(in_vain | too_far)):
+            old = _Last(*_pick(last, genes))
+            share = np.where(old.leaps > 0, 1.0, np.clip(old.slope / (old.slope - slope[genes] + 1e-300), 0.3, 0.6))
+            shorter = (old.step * share, old.slope * share, old.change * share, 0.0, -np.abs(np.sign(old.leaps)))
+            for whole, part in zip(this, shorter, strict=True):
+                whole[..., genes] = part
+            coefficients[:, genes] = trial.coefficients[:, genes] - old.leap - old.change * (1 - share)
+            move.frame[..., genes], done[genes] = trial.frame[..., genes], False
+
+        moved, going = Trial(trial.active, coefficients, move.frame), np.flatnonzero(~done)
+        self._finished.append(Trial(*_pick(moved, np.flatnonzero(done))))
+        self.trial, self._last = Trial(*_pick(moved, going)), _Last(*_pick(this, going))
         return self.trial
 
 
@@ -106,17 +114,16 @@ def _plain_move(frame: Floats, score: Floats, information: Floats, last: Floats)
     np.einsum("iig->ig", lower)[~frame.any(axis=1)] = 1.0
     weak = stacked.cholesky(lower, floor=0.2).any(axis=0)
     frame, step = stacked.solve_lower(lower, frame), stacked.solve_lower(lower, score)
-    lengths = np.abs(step) * stacked.row_lengths(frame)
-    creeping = (lengths.max(axis=0) > 0.4) & last.any(axis=0)
-    if lengths.max() > 2:
-        step *= _damping(lengths)
+    errors = stacked.row_lengths(frame)
+    fading = (np.einsum("iig->ig", lower) < 0.85) & (errors > 2)
+    creeping = ((np.abs(step) * errors > 0.4) | fading).any(axis=0) & last.any(axis=0)
     unsure, emptied = np.zeros(len(weak), bool), np.zeros(len(weak), np.int64)
-    move = _Move(frame, step, stacked.transposed_times(lower, last), np.zeros(step.shape), unsure, emptied)
+    move = _Move(frame, step, step.copy(), np.zeros(step.shape), unsure, emptied)
     return move, weak | creeping
 
 
 def _careful_move(
-    frame: Floats, score: Floats, information: Floats, last: Floats, leaps: Floats, tolerance: Tolerance
+    frame: Floats, score: Floats, information: Floats, last: Floats, leaps: Ints, tolerance: Tolerance
 ) -> _Move:
     """A step along the principal directions in which the information has changed, each by itself.
 
@@ -131,8 +138,9 @@ def _careful_move(
 
     blur = tolerance.noise * (2 + np.sqrt(len(frame)))
     was_live, lost = ratios.T > -0.5, ratios.T < blur
-    ratios = np.maximum(ratios.T, blur)
-    errors = stacked.row_lengths(frame) / np.sqrt(ratios)
+    lengths = stacked.row_lengths(frame)
+    ratios = np.maximum(np.maximum(ratios.T, blur), 0.5 * tolerance.vanished * lengths**2)
+    errors = lengths / np.sqrt(ratios)
     step, last = score / np.sqrt(ratios), last * np.sqrt(ratios)
     silent = np.abs(score) < blur
 
@@ -146,20 +154,34 @@ def _careful_move(
     share = np.where(moved, decay * step / np.where(moved, last, 1.0), 0.0)  # of the way to no curvature
     usable = (np.abs(share) > 1e-3) & (share < 1.5)
     bounded = np.where(usable, np.minimum(share, 0.96), 0.5)
-    stretch = np.where(usable, -np.log1p(-bounded) / bounded, _damping(np.abs(step) * errors))
+    stretch = np.where(usable, -np.log1p(-bounded) / bounded, 1.0)
 
     endless = usable & (share > 0.9) & (np.abs(step) < 0.7) & (errors > 0.7)
     leaping = moved & (decay > 0.5) & (leaps >= 0) & (endless | (silent & (errors > 3)))
     leap = np.where(leaping, _LEAP * np.where(endless, np.abs(step), 1 / np.maximum(errors, 1)) * np.sign(last), 0.0)
     step *= np.where(leaping, 1.0, stretch)
     frame = frame * (live / np.sqrt(ratios))[:, None]
-    return _Move(frame, step, last * live, leap, (lost & live).any(axis=0), emptied.sum(axis=0))
+    return _Move(frame, score / np.sqrt(ratios), step, leap, (lost & live).any(axis=0), emptied.sum(axis=0))
 
 
-def _damping(lengths: Floats) -> Floats:
-    """Leave steps up to 2 alone, and let longer ones grow with their logarithm."""
-    long = np.maximum(lengths, 2.0)
-    return (2.0 + np.log(long - 1.0)) / long
+def _damped(frame: Floats, step: Floats, last_change: Floats) -> tuple[Floats, Floats]:
+    """The step, and the change that it makes, once a long one has been cut to about its logarithm.
+
+    Each principal direction is cut by itself, so that one about which little is known does not hold up the rest. One
+    that the last step also took may go twice as far as that did.
+    """
+    change = stacked.transposed_times(frame, step)
+    if len(far := np.flatnonzero(stacked.dot(change, change) > _SAFE_STEP**2)):
+        rows = frame[..., far]
+        axes = np.linalg.eigh(np.einsum("ikg,jkg->gij", rows, rows))[1]
+        along = np.einsum("gia,ig->ag", axes, step[:, far])
+        moves = np.einsum("gia,ijg->ajg", axes, rows) * along[:, None]
+        lengths = np.maximum(stacked.row_lengths(moves), _SAFE_STEP)
+        before = np.einsum("ajg,jg->ag", moves, last_change[:, far]) / lengths
+        allowed = np.maximum(_SAFE_STEP + np.log(lengths - _SAFE_STEP + 1), np.minimum(lengths, 2 * before))
+        step[:, far] = np.einsum("gia,ag->ig", axes, along * allowed / lengths)
+        change[:, far] = stacked.transposed_times(rows, step[:, far])
+    return step, change
 
 
 def _pick(arrays: tuple[np.ndarray, ...], genes: Ints) -> list[np.ndarray]:

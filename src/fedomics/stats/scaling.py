@@ -5,12 +5,12 @@ import numpy as np
 from fedomics.stats.arrays import Floats
 
 
-def trimmed_mean_of_ratios(counts: Floats, reference: Floats) -> float:
+def trimmed_mean_of_ratios(counts: Floats, size: float, reference: Floats) -> float:
     """TMM: the weighted mean log ratio, without the 30% most extreme ratios and 5% most extreme abundances each way.
 
     R: edgeR's calcNormFactors for one sample against its reference column.
     """
-    size, reference_size = counts.sum(), reference.sum()
+    reference_size = reference.sum()
     both = (counts > 0) & (reference > 0)
     counts, reference = counts[both], reference[both]
     ratios = counts / reference

@@ -91,7 +91,7 @@ class EdgerLrt(Table):
 
     def check(self, variables: dict[str, Kind]) -> None:
         formula = Formula.parse(self.formula, variables)
-        check_distinct(self.tests, "test", reserved=("dispersions", "dropped"))
+        check_distinct(self.tests, "test", reserved=("dispersions", "dropped", "capped"))
         for name, test in self.tests.items():
             try:
                 formula.hypothesis(test.term, test.level, test.versus)

@@ -6,7 +6,7 @@ import numpy as np
 
 from fedomics.boundary.sites import Sites
 from fedomics.methods.design import Design
-from fedomics.methods.edger.glm import Model, fit
+from fedomics.methods.edger.glm import Model, fit_together
 from fedomics.stats.arrays import Floats
 
 _PRIOR_COUNT = 2.0
@@ -16,6 +16,6 @@ def average_log_cpm(model: Model, dispersion: float, sites: Sites) -> Floats:
     """Fit one mean to each gene's counts, with a prior count added to them and twice to the libraries."""
     one_mean = replace(model, design=Design.intercept_only(model.design)).with_prior_count(_PRIOR_COUNT)
     genes = np.arange(len(model.means))
-    (fitted,) = fit([one_mean.start(genes, np.full(len(genes), dispersion))], sites, frames=False)
+    (level,) = fit_together([one_mean.start(genes, np.full(len(genes), dispersion))], sites)
     library = model.libraries.mean_effective_size + 2 * _PRIOR_COUNT
-    return sites.once(lambda: (fitted.point.coefficients[0] + np.log(1e6 / library)) / np.log(2))
+    return sites.once(lambda: (level[0] + np.log(1e6 / library)) / np.log(2))

@@ -1,5 +1,6 @@
 """Common, trended and tagwise dispersions. R: estimateDisp."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.methods.edger.abundance import average_log_cpm
 from fedomics.methods.edger.filtering import TOTAL_ROUNDING
-from fedomics.methods.edger.glm import Fit, Model, fit, own_residuals
+from fedomics.methods.edger.glm import Fit, Model, fit, fit_together, in_batches
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Floats
 from fedomics.stats.empirical_bayes import variance_prior
@@ -39,8 +40,9 @@ class Path(NamedTuple):
         anchors = len(self.coefficients)
         position = np.clip((np.log2(dispersions) - self.first_anchor) / self.spacing, -0.5, anchors - 0.5)
         left = np.clip(position.astype(int), 0, anchors - 2)
-        genes = np.arange(len(left))
-        below, above = self.coefficients[left, :, genes].T, self.coefficients[left + 1, :, genes].T
+        size = self.coefficients[0].size
+        places = left * size + np.arange(size).reshape(self.coefficients.shape[1:])
+        below, above = self.coefficients.take(places), self.coefficients.take(places + size)
         return self.pilot.moved(dispersions, below + (position - left) * (above - below))
 
 
@@ -60,7 +62,7 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
         raise StudyError(f"no gene has a total count of {_MIN_TOTAL} or more, so there is no dispersion to estimate")
 
     sites.phase("first fit")
-    (pilot,) = fit([model.start(genes, np.full(len(genes), _PILOT_DISPERSION))], sites)
+    pilot = fit(model.start(genes, np.full(len(genes), _PILOT_DISPERSION)), sites)
     path = _trace_path(pilot, sites)
 
     sites.phase("likelihood of each dispersion")
@@ -78,8 +80,8 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
     shared_likelihood, trend = sites.once(smooth)
 
     sites.phase("shrinking dispersions")
-    (at_trend,) = fit([path.at(trend)], sites)
-    own_deviance, own_df = own_residuals(at_trend)
+    at_trend = fit(path.at(trend), sites)
+    own_deviance, own_df = at_trend.own_residuals()
 
     def shrink(deviance: Floats, local_df: Floats) -> tuple[Floats, Floats, float]:
         df = np.maximum(local_df - at_trend.informed.sum(axis=0), 0)
@@ -105,8 +107,8 @@ def _trace_path(pilot: Fit, sites: Sites) -> Path:
         first, spacing, anchors = np.full(len(pilot.point.genes), GRID[0]), 1.0, len(GRID)
     else:
         first, spacing, anchors = _rough_log_dispersions(pilot, sites) - 1, 2.0, 2
-    fits = fit([pilot.moved(2 ** (first + spacing * k)) for k in range(anchors)], sites, frames=False)
-    return Path(pilot, first, spacing, np.stack([anchor.point.coefficients for anchor in fits]))
+    coefficients = fit_together((pilot.moved(2 ** (first + spacing * k)) for k in range(anchors)), sites)
+    return Path(pilot, first, spacing, np.stack(coefficients))
 
 
 def _rough_log_dispersions(pilot: Fit, sites: Sites) -> Floats:
@@ -130,30 +132,30 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
 
     Each gene's level is arbitrary, so only its rises along the grid leave the site.
     """
-    pilot = path.pilot
-    model, genes = pilot.model, pilot.point.genes
-    sums = [model.own.likelihood(path.at(np.full(len(genes), 2**value)).point) for value in GRID]
+    model, genes, informed = path.pilot.model, path.pilot.point.genes, path.pilot.informed
 
-    def adjust(local_df: Floats, rises: Floats, *information: Floats) -> Floats:
-        informed = pilot.informed
+    def half_log_determinant(fitted: Fit, information: Floats) -> Floats:
+        lower = stacked.unpack(information)
+        stacked.cholesky(lower, floor=FISHER_INFORMATION.step(sites.exact, sites=3))
+        # The frame was scaled by the typical weight, which the determinant must get back.
+        pivots = np.einsum("iig->ig", lower) * np.sqrt(model.weights(genes, fitted.point.dispersions))
+        return np.sum(np.log(pivots) * informed, axis=0)
 
-        def half_log_determinant(index: int) -> Floats:
-            lower = stacked.unpack(information[index])
-            stacked.cholesky(lower, floor=FISHER_INFORMATION.step(sites.exact, sites=3))
-            # The frame was scaled by the typical weight, which the determinant must get back.
-            pivots = np.einsum("iig->ig", lower) * np.sqrt(model.weights(genes, 2 ** GRID[index]))
-            return np.sum(np.log(pivots) * informed, axis=0)
+    def determinants(batch: list[Fit], *totals: Floats) -> list[Floats]:
+        return in_parallel(lambda pair: half_log_determinant(*pair), zip(batch, totals, strict=True))
 
-        likelihood = np.cumsum(np.insert(rises, 0, 0.0, axis=0), axis=0)
-        likelihood -= in_parallel(half_log_determinant, range(len(GRID)))
+    own_likelihood, adjustments = [], []
+    for batch in in_batches(path.at(np.full(len(genes), 2**value)) for value in GRID):
+        likelihoods, information = zip(*(model.own.likelihood(fitted.point) for fitted in batch), strict=True)
+        own_likelihood += likelihoods
+        adjustments += sites.sum_then(partial(determinants, batch), *map(FISHER_INFORMATION.of, information))
+
+    def adjust(rises: Floats, local_df: Floats) -> Floats:
+        likelihood = np.cumsum(np.insert(rises, 0, 0.0, axis=0), axis=0) - adjustments
         return np.where(local_df > informed.sum(axis=0), likelihood - likelihood[len(GRID) // 2], 0.0)
 
-    return sites.sum_then(
-        adjust,
-        RESIDUAL_DF.of(own_residuals(pilot)[1]),
-        LOG_LIKELIHOODS.of(np.diff([likelihood for likelihood, _ in sums], axis=0)),
-        *(FISHER_INFORMATION.of(information) for _, information in sums),
-    )
+    own_rises, (_, own_df) = np.diff(own_likelihood, axis=0), path.pilot.own_residuals()
+    return sites.sum_then(adjust, LOG_LIKELIHOODS.of(own_rises), RESIDUAL_DF.of(own_df))
 
 
 def _most_likely(likelihood: Floats) -> Floats:

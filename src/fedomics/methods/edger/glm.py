@@ -3,7 +3,7 @@
 Only shared coefficients appear here. Site and patient effects are refitted inside every evaluation, at the site.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -23,8 +23,9 @@ from fedomics.stats.threads import in_parallel
 RELEASES = (SCORES, OBSERVED_INFORMATION, DEVIANCES, RESIDUAL_DF)
 
 _PROTECTED = Tolerance(noise=SCORES.step(exact=False, sites=3), step=0.3, error=0.02, vanished=6e-5)
-_EXACT = Tolerance(noise=OBSERVED_INFORMATION.step(exact=True, sites=3), step=3e-4, error=np.inf, vanished=1e-8)
+_EXACT = Tolerance(noise=OBSERVED_INFORMATION.step(exact=True, sites=3), step=1.5e-3, error=np.inf, vanished=1e-8)
 _MOST_ROUNDS = 300
+_BATCH_VALUES = 1_500_000
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ class Fit(NamedTuple):
         """[shared, genes]: the directions of the frame about which the counts say something."""
         return self.point.frame.any(axis=1)
 
+    def own_residuals(self, coefficients: Floats | None = None) -> tuple[Floats, Floats]:
+        """This site's deviance, and its samples less its local rank, without those that are fitted at zero."""
+        point = self.point if coefficients is None else self.point._replace(coefficients=coefficients)
+        return self.model.own.deviance(point)
+
     def moved(self, dispersions: Floats, coefficients: Floats | None = None) -> "Fit":
         """A guess at the fit for other dispersions."""
         genes, own_coefficients, own_dispersions, frame = self.point
@@ -78,11 +84,32 @@ class Fit(NamedTuple):
         return Fit(self.model, Point(genes, coefficients, dispersions, frame))
 
 
-def fit(guesses: Sequence[Fit], sites: Sites, frames: bool = True) -> list[Fit]:
-    """Maximise the likelihoods from these guesses. They share rounds, and converged genes drop out.
+def fit(guess: Fit, sites: Sites) -> Fit:
+    """Maximise the likelihood from this guess."""
+    ((coefficients, frame),) = _maximize([guess], sites, frames=True)
+    assert frame is not None
+    return Fit(guess.model, guess.point._replace(coefficients=coefficients, frame=frame))
 
-    With `frames=False` the results keep their guesses' frames, which saves sending the new ones.
-    """
+
+def fit_together(guesses: Iterable[Fit], sites: Sites) -> list[Floats]:
+    """The coefficients alone of several fits, which share rounds."""
+    return [found for batch in in_batches(guesses) for found, _ in _maximize(batch, sites, frames=False)]
+
+
+def in_batches(fits: Iterable[Fit]) -> Iterator[list[Fit]]:
+    """As many as can share a round in bounded memory."""
+    batch: list[Fit] = []
+    for one in fits:
+        batch.append(one)
+        if sum(member.point.frame.size for member in batch) > _BATCH_VALUES:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _maximize(guesses: Sequence[Fit], sites: Sites, frames: bool) -> list[tuple[Floats, Floats | None]]:
+    """Newton's method. Each round sums the scores and information of the genes that have not yet converged."""
     tolerance = _EXACT if sites.exact else _PROTECTED
     solvers = [Newton(guess.point.coefficients, guess.point.frame, tolerance) for guess in guesses]
     trials = {index: solver.trial for index, solver in enumerate(solvers) if solver.trial.coefficients.size}
@@ -106,13 +133,4 @@ def fit(guesses: Sequence[Fit], sites: Sites, frames: bool = True) -> list[Fit]:
         stuck = sum(len(trial.active) for trial in trials.values())
         raise StudyError(f"the fits of {stuck} genes did not converge. Filter the genes, or simplify the formula.")
 
-    answers = sites.once(lambda: in_parallel(lambda solver: solver.solution(frames), solvers))
-    return [
-        Fit(model, start._replace(coefficients=coefficients, frame=start.frame if frame is None else frame))
-        for (model, start), (coefficients, frame) in zip(guesses, answers, strict=True)
-    ]
-
-
-def own_residuals(fitted: Fit) -> tuple[Floats, Floats]:
-    """This site's deviance, and its samples less its local rank, without those that are fitted at zero."""
-    return fitted.model.own.deviance(fitted.point)
+    return sites.once(lambda: [solver.solution(frames) for solver in solvers])

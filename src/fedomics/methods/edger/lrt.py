@@ -13,8 +13,8 @@ from fedomics.methods import design as designs
 from fedomics.methods.design import pooled_design
 from fedomics.methods.edger import dispersion, filtering, glm, normalization
 from fedomics.methods.edger.dispersion import Dispersions, estimate_dispersions
-from fedomics.methods.edger.filtering import ONE_SAMPLE, select_genes
-from fedomics.methods.edger.glm import Fit, Model, fit, own_residuals
+from fedomics.methods.edger.filtering import select_genes
+from fedomics.methods.edger.glm import Fit, Model, fit_together
 from fedomics.methods.edger.normalization import normalize
 from fedomics.methods.outcome import Outcome
 from fedomics.stats.arrays import Floats
@@ -25,13 +25,14 @@ from fedomics.study.schema import EdgerLrt, Study
 RELEASES = (*designs.RELEASES, *filtering.RELEASES, *normalization.RELEASES, *glm.RELEASES, *dispersion.RELEASES)
 
 _PRIOR_COUNT = 0.125
+_FAR_OUT = 12.0
 
 
 def run(step: EdgerLrt, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     """R: filterByExpr, calcNormFactors, estimateDisp, glmFit, glmLRT and topTags.
 
     It differs from edgeR's defaults in that TMM's reference is the mean profile, every fit runs to convergence, and at
-    protected precision a gene with counts in one sample only is left out. It releases `RELEASES`.
+    protected precision a count that only one sample has is capped. It releases `RELEASES`.
     """
     formula = Formula.parse(step.formula, study.kept_variables)
     hypotheses = {name: formula.hypothesis(test.term, test.level, test.versus) for name, test in step.tests.items()}
@@ -40,19 +41,19 @@ def run(step: EdgerLrt, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     design = pooled_design(formula, cohort.samples, sites)
 
     sites.phase("filtering")
-    kept, totals, reasons = select_genes(cohort.values, design, step.filter, sites)
-    counts, features = cohort.values.take(kept, axis=1), cohort.features[kept]
+    selection = select_genes(cohort.values, design, step.filter, sites)
+    features, reasons = cohort.features[selection.kept], selection.reasons
 
     sites.phase("normalisation")
-    libraries = normalize(counts, totals, step.normalization, cohort.samples, design.samples, sites)
+    libraries = normalize(selection, step.normalization, cohort.samples, design.samples, sites)
 
-    model = Model(counts, libraries, design, totals / design.samples)
+    model = Model(selection.counts, libraries, design, selection.totals / design.samples)
     dispersions = estimate_dispersions(model, sites)
 
     sites.phase("tests")
     results = _test(model, dispersions, list(hypotheses.values()), sites)
 
-    outcome = Outcome(figures={"samples": design.samples, "genes": len(kept)})
+    outcome = Outcome(figures={"samples": design.samples, "genes": len(features)})
     outcome.figures |= {"common_dispersion": dispersions.common, "prior_df": dispersions.prior_df}
     for (name, hypothesis), (log_fold_changes, ratio, p_values, fdr) in zip(hypotheses.items(), results, strict=True):
         columns = dict(zip(hypothesis.fold_change_columns, log_fold_changes, strict=True))
@@ -66,8 +67,12 @@ def run(step: EdgerLrt, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     outcome.own["libraries"] = pd.DataFrame(
         {"lib_size": libraries.sizes, "norm_factor": libraries.factors}, cohort.samples.index.rename("sample")
     )
-    if alone := int(np.sum(reasons == ONE_SAMPLE)):
-        outcome.notices.append(f"left out {alone} genes with {ONE_SAMPLE}. They are listed in dropped.tsv.")
+    if len(capped := features[selection.capped]):
+        outcome.shared["capped"] = pd.DataFrame({"count": selection.totals[selection.capped]}, capped)
+        outcome.notices.append(
+            f"{len(capped):,} genes have counts in one sample only. Their results use the count in capped.tsv in "
+            "place of that patient's own."
+        )
     return outcome
 
 
@@ -83,7 +88,7 @@ def _test(
     known = dispersions.path.at(dispersions.tagwise[dispersions.path.pilot.point.genes]).point
     places = np.searchsorted(genes, known.genes)
     warm.coefficients[:, places], warm.frame[:, :, places] = known.coefficients, known.frame
-    finite = dispersions.path.pilot.informed.all(axis=0)
+    finite = sites.once(lambda: np.abs(known.coefficients).max(axis=0) < _FAR_OUT)
     cold.coefficients[:, places[finite]] = known.coefficients[:, finite]
 
     guesses = [Fit(model, warm), model.with_prior_count(_PRIOR_COUNT).start(genes, tagwise, cold.coefficients)]
@@ -91,7 +96,7 @@ def _test(
         design, projection = model.design.without(hypothesis.contrasts, sites)
         start = np.einsum("ij,jg->ig", projection, cold.coefficients)
         guesses.append(replace(model, design=design).start(genes, tagwise, start))
-    full, shrunk, *nulls = fit(guesses, sites, frames=False)
+    full, shrunk, *nulls = fit_together(guesses, sites)
 
     def tabulate(*ratios: Floats) -> list[tuple[Floats, Floats, Floats, Floats]]:
         results = []
@@ -99,11 +104,12 @@ def _test(
             df = len(hypothesis.contrasts)
             log_fold_changes, ratio = np.zeros((df, len(model.means))), np.zeros(len(model.means))
             contrasts = hypothesis.contrasts @ model.design.to_formula
-            log_fold_changes[:, genes] = np.einsum("ij,jg->ig", contrasts, shrunk.point.coefficients) / np.log(2)
+            log_fold_changes[:, genes] = np.einsum("ij,jg->ig", contrasts, shrunk) / np.log(2)
             ratio[genes] = np.maximum(total, 0)
             p_values = chdtrc(df, ratio)
             results.append((log_fold_changes, ratio, p_values, benjamini_hochberg(p_values)))
         return results
 
-    full_deviance = own_residuals(full)[0]
-    return sites.sum_then(tabulate, *(DEVIANCES.of(own_residuals(null)[0] - full_deviance) for null in nulls))
+    full_deviance, _ = guesses[0].own_residuals(full)
+    ratios = [guess.own_residuals(null)[0] - full_deviance for guess, null in zip(guesses[2:], nulls, strict=True)]
+    return sites.sum_then(tabulate, *map(DEVIANCES.of, ratios))

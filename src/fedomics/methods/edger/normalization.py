@@ -8,6 +8,7 @@ import pandas as pd
 from fedomics.boundary.releases import LIBRARY_SUMS, MEAN_PROFILE, SITES_WITH_ZEROS
 from fedomics.boundary.sites import Sites
 from fedomics.errors import InputError, StudyError, some
+from fedomics.methods.edger.filtering import Selection
 from fedomics.stats.arrays import Floats
 from fedomics.stats.scaling import trimmed_mean_of_ratios
 from fedomics.stats.threads import in_parallel
@@ -29,17 +30,15 @@ class Libraries(NamedTuple):
         return self.sizes * self.factors / self.mean_effective_size
 
 
-def normalize(
-    counts: Floats, totals: Floats, method: str, sheet: pd.DataFrame, samples: int, sites: Sites
-) -> Libraries:
-    """`totals` and `samples` are over all sites."""
-    sizes = counts.sum(axis=1)
+def normalize(selection: Selection, method: str, sheet: pd.DataFrame, samples: int, sites: Sites) -> Libraries:
+    """`samples` counts all sites' samples."""
+    counts, sizes, totals = selection.counts, selection.library_sizes, selection.totals
     if len(empty := sheet.index[sizes == 0]):
         raise InputError(f"{some(empty)} has no counts in the genes that are kept. Exclude it in site.toml.")
 
     if method == "TMM":
         reference = _mean_profile(counts, sizes, totals, samples, sites)
-        factors = np.array(in_parallel(lambda sample: trimmed_mean_of_ratios(sample, reference), counts))
+        factors = np.array(in_parallel(lambda i: trimmed_mean_of_ratios(counts[i], sizes[i], reference), range(len(sizes))))
     elif method == "RLE":
         factors = _median_ratios(counts, samples, sites) / sizes
     elif method == "upperquartile":
