@@ -115,7 +115,7 @@ SCORES = _declare(
         "For each gene, the slope of the log-likelihood in the shared coefficients, in standard deviations.",
         resolution=2.0**-7,
         exact_resolution=2.0**-24,
-        bound=2.0**34,
+        bound=2.0**28,
     )
 )
 OBSERVED_INFORMATION = _declare(
@@ -124,6 +124,7 @@ OBSERVED_INFORMATION = _declare(
         "For each gene, the curvature of the log-likelihood in the shared coefficients, relative to its last value.",
         resolution=2.0**-7,
         exact_resolution=2.0**-18,
+        bound=2.0**28,
     )
 )
 ROUGH_LIKELIHOODS = _declare(

@@ -11,8 +11,9 @@ def benjamini_hochberg(p_values: Floats) -> Floats:
     >>> benjamini_hochberg(np.array([0.04, 0.01, 0.5, 0.03])).round(4)
     array([0.0533, 0.04  , 0.5   , 0.0533])
     """
-    descending = np.argsort(p_values)[::-1]
-    ranks = np.arange(len(p_values), 0, -1)
-    adjusted = np.empty(len(p_values))
-    adjusted[descending] = np.minimum.accumulate(p_values[descending] * (len(p_values) / ranks))
+    tests = np.count_nonzero(~np.isnan(p_values))
+    descending = np.argsort(p_values)[:tests][::-1]
+    ranks = np.arange(tests, 0, -1)
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[descending] = np.minimum.accumulate(p_values[descending] * (tests / ranks))
     return adjusted

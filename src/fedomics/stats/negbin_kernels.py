@@ -19,6 +19,7 @@ DERIVATIVES, LIKELIHOOD, DEVIANCE = range(3)
 
 ZERO_FIT = 1e-4  # edgeR sets a sample aside when its count and its fitted value are both below this
 TINY = 1e-200
+LARGEST = 2.0**28  # in a frame, more than this only says that a trial is far off
 MOST_STEPS = 200
 
 
@@ -111,16 +112,17 @@ def add_sample(table: Floats, row: Floats, work: Floats, grouped: bool, width: i
 
 @routine
 def sweep(table: Floats, pivot: int, least: Floats, tally: Floats, work: Floats, width: int) -> None:
-    """Eliminate one local coefficient where its information exceeds `least`.
+    """Eliminate one local coefficient, and replace the pivot by its inverse.
 
-    It costs a degree of freedom (tally[1]) and adds to the log determinant (tally[2]). The pivot becomes its inverse.
+    Where its information exceeds `least`, it costs a degree of freedom (tally[1]) and adds to the log determinant
+    (tally[2]).
     """
     for g in range(width):
         information = table[pivot, pivot, g]
         live = information > least[g]
         tally[1, g] -= 1.0 if live else 0.0
         tally[2, g] += log(information if live else 1.0)
-        table[pivot, pivot, g] = 1.0 / information if live else 0.0
+        table[pivot, pivot, g] = 1.0 / max(information, least[g])
     for a in range(pivot + 1, len(table)):
         for g in range(width):
             work[0, g] = table[a, pivot, g] * table[pivot, pivot, g]
@@ -180,16 +182,20 @@ def tabulate(
 
 
 @routine
-def step_local_columns(coefficients: Floats, table: Floats, local: int, work: Floats, width: int) -> bool:
-    """Take a damped Newton step in the local columns, unless all genes have converged. Overwrites their scores."""
-    last = len(table) - 1
+def step_local_columns(coefficients: Floats, table: Floats, steps: Floats, work: Floats, width: int) -> bool:
+    """Take a Newton step in the local columns, unless all genes have converged. Overwrites their scores.
+
+    `steps` holds the last step, then the longest allowed, which grows while steps agree and shrinks when they turn.
+    """
+    last, local = len(table) - 1, len(steps) - 1
+    for g in range(width):
+        work[0, g], work[1, g], work[2, g] = TINY, 0.0, 0.0
+    for j in range(1, local + 1):
+        for g in range(width):
+            work[2, g] += table[last, j, g] ** 2 * table[j, j, g]
     moving = 0
     for g in range(width):
-        gain = 0.0
-        for j in range(1, local + 1):
-            gain += table[last, j, g] ** 2 * table[j, j, g]
-        work[0, g] = 1e-30
-        moving += gain > 1e-11
+        moving += work[2, g] > 1e-11
     if moving == 0:
         return False
     for j in range(local, 0, -1):
@@ -199,11 +205,14 @@ def step_local_columns(coefficients: Floats, table: Floats, local: int, work: Fl
         for g in range(width):
             table[last, j, g] *= table[j, j, g]
             work[0, g] = max(work[0, g], abs(table[last, j, g]))
+            work[1, g] += table[last, j, g] * steps[j - 1, g]
     for g in range(width):
-        work[0, g] = min(1.0, log(1.5 + work[0, g]) / work[0, g])
+        steps[local, g] = min(work[0, g], steps[local, g] * (0.4 if work[1, g] < 0.0 else 1.5) + 0.3)
+        work[0, g] = steps[local, g] / work[0, g] if work[2, g] > 1e-11 else 0.0
     for j in range(local):
         for g in range(width):
-            coefficients[j, g] += work[0, g] * table[last, j + 1, g]
+            steps[j, g] = work[0, g] * table[last, j + 1, g]
+            coefficients[j, g] += steps[j, g]
     return True
 
 
@@ -255,7 +264,7 @@ def write_in_frame(
                 for g in range(width):
                     work[k, g] += frame[a, j, at + np.uint64(g)] * table[high, low, g]
         for g in range(width):
-            score[a, at + np.uint64(g)] = work[shared, g]
+            score[a, at + np.uint64(g)] = min(max(work[shared, g], -LARGEST), LARGEST)
         for b in range(a + 1):
             for g in range(width):
                 work[shared, g] = 0.0
@@ -263,7 +272,7 @@ def write_in_frame(
                 for g in range(width):
                     work[shared, g] += frame[b, k, at + np.uint64(g)] * work[k, g]
             for g in range(width):
-                information[entry, at + np.uint64(g)] = work[shared, g]
+                information[entry, at + np.uint64(g)] = min(max(work[shared, g], -LARGEST), LARGEST)
             entry += 1
 
 
@@ -302,6 +311,8 @@ def _evaluate(
         for j in range(columns):
             for g in range(width):
                 coefficients[j, g] = 0.0 if j < local else shared_coefficients[j - local, at + np.uint64(g)]
+        steps = np.zeros((local + 1, BLOCK))
+        steps[local] = 1.0
 
         for step in range(MOST_STEPS):
             predict(means, offsets, design, coefficients, bounds, work, width)
@@ -310,7 +321,7 @@ def _evaluate(
             if local == 0 or step == MOST_STEPS - 1:
                 break
             tabulate(table, tally, np.int64(DERIVATIVES), counts, means, phi, design, bounds, local, work, width)
-            if not step_local_columns(coefficients, table, local, work, width):
+            if not step_local_columns(coefficients, table, steps, work, width):
                 break
 
         tabulate(table, tally, task, counts, means, phi, design, bounds, local, work, width)

@@ -64,7 +64,8 @@ class Newton:
         self._last = _Last(zeros, np.zeros(genes), zeros, zeros, np.zeros(genes, np.int64))
 
     def solution(self, with_frame: bool) -> tuple[Floats, Floats | None]:
-        active, coefficients, frames = zip(*(self._finished or [self.trial]), strict=True)
+        """Every gene's coefficients and frame. Unfinished genes are at their latest trial."""
+        active, coefficients, frames = zip(*self._finished, self.trial, strict=True)
         order = np.argsort(np.concatenate(active), kind="stable")
         frame = np.concatenate(frames, axis=-1).take(order, axis=-1) if with_frame else None
         return np.concatenate(coefficients, axis=-1).take(order, axis=-1), frame

@@ -4,7 +4,7 @@ Only shared coefficients appear here. Site and patient effects are refitted insi
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ import numpy as np
 
 from fedomics.boundary.releases import DEVIANCES, OBSERVED_INFORMATION, RESIDUAL_DF, SCORES
 from fedomics.boundary.sites import Sites
-from fedomics.errors import StudyError
 from fedomics.methods.design import Design
 from fedomics.methods.edger.normalization import Libraries
 from fedomics.stats.arrays import Floats, Ints
@@ -24,7 +23,7 @@ RELEASES = (SCORES, OBSERVED_INFORMATION, DEVIANCES, RESIDUAL_DF)
 
 _PROTECTED = Tolerance(noise=SCORES.step(exact=False, sites=3), step=0.3, error=0.02, vanished=6e-5)
 _EXACT = Tolerance(noise=OBSERVED_INFORMATION.step(exact=True, sites=3), step=1.5e-3, error=np.inf, vanished=1e-8)
-_MOST_ROUNDS = 300
+_MOST_ROUNDS = 100
 _BATCH_VALUES = 1_500_000
 
 
@@ -37,6 +36,7 @@ class Model:
     design: Design
     means: Floats  # each gene's mean count over all sites
     prior_count: float = 0.0
+    unconverged: set[int] = field(default_factory=set)  # genes; shared with every model derived from this one
 
     def with_prior_count(self, prior_count: float) -> "Model":
         """R: addPriorCount. Its larger libraries shift all offsets alike, which no slope notices."""
@@ -129,8 +129,8 @@ def _maximize(guesses: Sequence[Fit], sites: Sites, frames: bool) -> list[tuple[
             parts += [SCORES.of(score), OBSERVED_INFORMATION.of(information)]
         following = zip(trials, sites.sum_then(advance, *parts), strict=True)
         trials = {index: Trial(*trial) for index, trial in following if len(trial[0])}
-    else:
-        stuck = sum(len(trial.active) for trial in trials.values())
-        raise StudyError(f"the fits of {stuck} genes did not converge. Filter the genes, or simplify the formula.")
+    for index, trial in trials.items():
+        model, start = guesses[index]
+        model.unconverged.update(start.genes[trial.active].tolist())
 
     return sites.once(lambda: [solver.solution(frames) for solver in solvers])

@@ -8,6 +8,7 @@ from scipy.special import chdtrc
 
 from fedomics.boundary.releases import DEVIANCES
 from fedomics.boundary.sites import Sites
+from fedomics.errors import some
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import design as designs
 from fedomics.methods.design import pooled_design
@@ -73,6 +74,9 @@ def run(step: EdgerLrt, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
             f"{len(capped):,} genes have counts in one sample only. Their results use the count in capped.tsv in "
             "place of that patient's own."
         )
+    if model.unconverged:
+        names = some(features[sorted(model.unconverged)])
+        outcome.notices.append(f"the fit of {names} did not converge, so there is no test. A simpler formula may help.")
     return outcome
 
 
@@ -99,13 +103,14 @@ def _test(
     full, shrunk, *nulls = fit_together(guesses, sites)
 
     def tabulate(*ratios: Floats) -> list[tuple[Floats, Floats, Floats, Floats]]:
-        results = []
+        results, unconverged = [], sorted(model.unconverged)
         for hypothesis, total in zip(hypotheses, ratios, strict=True):
             df = len(hypothesis.contrasts)
             log_fold_changes, ratio = np.zeros((df, len(model.means))), np.zeros(len(model.means))
             contrasts = hypothesis.contrasts @ model.design.to_formula
             log_fold_changes[:, genes] = np.einsum("ij,jg->ig", contrasts, shrunk) / np.log(2)
             ratio[genes] = np.maximum(total, 0)
+            ratio[unconverged] = log_fold_changes[:, unconverged] = np.nan
             p_values = chdtrc(df, ratio)
             results.append((log_fold_changes, ratio, p_values, benjamini_hochberg(p_values)))
         return results
