@@ -39,8 +39,8 @@ class Policy(Table):
 
     def check_influence(self, sample_ids: Sequence[str], influence: np.ndarray) -> None:
         """Refuse a group of one in disguise, such as a number that sets one sample apart."""
-        exposed = np.flatnonzero(influence > max(_LARGEST_INFLUENCE, 1 / self.smallest_group + 1e-6))
-        if len(exposed):
+        exposed = np.flatnonzero(influence > max(_LARGEST_INFLUENCE, 1 / self.smallest_group + 1e-6)).tolist()
+        if exposed:
             raise PolicyError(
                 f"policy min_group = {self.min_group} refuses this design: a coefficient would rest almost wholly on "
                 f"{some(sample_ids[i] for i in exposed)}, and give away that expression. Check the covariates, exclude "

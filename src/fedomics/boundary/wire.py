@@ -69,7 +69,7 @@ def send_value(links: Iterable[Link], kind: Kind, round_number: int, value: obje
     """Send nested tuples and lists of plain values and arrays: a JSON outline, then the arrays' bytes."""
     arrays: list[np.ndarray] = []
     outline = json.dumps(_outline(value, arrays)).encode()
-    pieces = [outline, *(array.reshape(-1).view(np.uint8).data for array in arrays)]
+    pieces = [memoryview(outline), *(array.reshape(-1).view(np.uint8).data for array in arrays)]
     payloads = (piece[at : at + FRAME_BYTES] for piece in pieces for at in range(0, len(piece), FRAME_BYTES))
     receivers = list(links)
     for link in receivers:

@@ -91,7 +91,7 @@ def _typed(name: str, kind: Kind, cells: pd.Series, settings: Settings) -> np.nd
         levels = text[~missing].unique()
         if len(alike := levels[levels.str.casefold().duplicated(keep=False)]):
             raise InputError(f"column {name!r} has {some(alike)}, which differ only in letter case. Spell them alike.")
-        return np.where(missing, None, text)  # type: ignore[call-overload]
+        return text.where(~missing).to_numpy(object)
     spelled = _spelled(text, kind, spellings)
     if (unknown := spelled.isna() & ~missing).any():
         cell = text[unknown][0]

@@ -172,7 +172,7 @@ def tabulate(
             work[3, g] += 1e-12 * work[0, g]  # what rounding can leave of a column that has no information
         add_sample(table, design[i], work, grouped, width)
         if grouped and i + 1 == bounds[group]:
-            sweep(table, np.int64(0), least, tally, work, width)
+            sweep(table, numba.int64(0), least, tally, work, width)
             group += 1
             for a in range(size):
                 for g in range(width):
@@ -320,7 +320,7 @@ def _evaluate(
                 fit_group(means, counts, phi, bounds[group], bounds[group + 1], work, width)
             if local == 0 or step == MOST_STEPS - 1:
                 break
-            tabulate(table, tally, np.int64(DERIVATIVES), counts, means, phi, design, bounds, local, work, width)
+            tabulate(table, tally, numba.int64(DERIVATIVES), counts, means, phi, design, bounds, local, work, width)
             if not step_local_columns(coefficients, table, steps, work, width):
                 break
 

@@ -77,12 +77,11 @@ class Newton:
         move, hard = _plain_move(trial.frame, score, information, last.step)
         if len(genes := np.flatnonzero(hard | (last.leaps > 0))):
             picked = _pick((trial.frame, score, information, last.step, last.leaps), genes)
-            for whole, part in zip(move, _careful_move(*picked, tolerance), strict=True):
-                whole[..., genes] = part
+            _put(move, genes, _careful_move(tolerance, *picked))
 
         step, change = _damped(move.frame, move.step, last.change)
         leap = stacked.transposed_times(move.frame, move.leap)
-        leaps = np.where(last.leaps < 0, -1, np.count_nonzero(move.leap, axis=0))
+        leaps = np.where(move.leap.any(axis=0), np.count_nonzero(move.leap, axis=0), np.minimum(last.leaps, 0))
         this = _Last(step, stacked.dot(step, move.score), change, leap, leaps)
         coefficients = trial.coefficients + change + leap
 
@@ -98,8 +97,7 @@ class Newton:
             old = _Last(*_pick(last, genes))
             share = np.where(old.leaps > 0, 1.0, np.clip(old.slope / (old.slope - slope[genes] + 1e-300), 0.3, 0.6))
             shorter = (old.step * share, old.slope * share, old.change * share, 0.0, -np.abs(np.sign(old.leaps)))
-            for whole, part in zip(this, shorter, strict=True):
-                whole[..., genes] = part
+            _put(this, genes, shorter)
             coefficients[:, genes] = trial.coefficients[:, genes] - old.leap - old.change * (1 - share)
             move.frame[..., genes], done[genes] = trial.frame[..., genes], False
 
@@ -118,13 +116,13 @@ def _plain_move(frame: Floats, score: Floats, information: Floats, last: Floats)
     errors = stacked.row_lengths(frame)
     fading = (np.einsum("iig->ig", lower) < 0.85) & (errors > 2)
     creeping = ((np.abs(step) * errors > 0.4) | fading).any(axis=0) & last.any(axis=0)
-    unsure, emptied = np.zeros(len(weak), bool), np.zeros(len(weak), np.int64)
+    unsure, emptied = np.zeros(step.shape[1], np.bool_), np.zeros(step.shape[1], np.int64)
     move = _Move(frame, step, step.copy(), np.zeros(step.shape), unsure, emptied)
     return move, weak | creeping
 
 
 def _careful_move(
-    frame: Floats, score: Floats, information: Floats, last: Floats, leaps: Ints, tolerance: Tolerance
+    tolerance: Tolerance, frame: Floats, score: Floats, information: Floats, last: Floats, leaps: Ints
 ) -> _Move:
     """A step along the principal directions in which the information has changed, each by itself.
 
@@ -138,16 +136,16 @@ def _careful_move(
     frame, score, last = (np.einsum("gia,i...g->a...g", axes, array) for array in (frame, score, last))
 
     blur = tolerance.noise * (2 + np.sqrt(len(frame)))
-    was_live, lost = ratios.T > -0.5, ratios.T < blur
+    was_live, lost = ratios.T > -0.5, blur > ratios.T
     lengths = stacked.row_lengths(frame)
     ratios = np.maximum(np.maximum(ratios.T, blur), 0.5 * tolerance.vanished * lengths**2)
     errors = lengths / np.sqrt(ratios)
     step, last = score / np.sqrt(ratios), last * np.sqrt(ratios)
     silent = np.abs(score) < blur
 
-    emptied = was_live & silent & (lost | (errors**2 * tolerance.vanished > 1))
-    faint = (errors**2 * tolerance.vanished > 1) & (silent | (np.abs(step) * errors < 3))
-    live = was_live & ~faint & ~(emptied & (leaps > 0))
+    faint = errors**2 * tolerance.vanished > 1
+    emptied = was_live & (lost | faint) & (np.abs(score) < np.maximum(2 * blur, 0.02 * lengths))
+    live = was_live & ~(emptied & (leaps > 0)) & ~(faint & (silent | (np.abs(step) * errors < 3)))
     step *= live & ~(silent & (np.abs(step) * errors > 0.1))  # rounding alone must not move a coefficient far
 
     decay = -np.log(ratios)
@@ -158,7 +156,7 @@ def _careful_move(
     stretch = np.where(usable, -np.log1p(-bounded) / bounded, 1.0)
 
     endless = usable & (share > 0.9) & (np.abs(step) < 0.7) & (errors > 0.7)
-    leaping = moved & (decay > 0.5) & (leaps >= 0) & (endless | (silent & (errors > 3)))
+    leaping = moved & (decay > 0.5) & ((endless & (leaps >= 0)) | (silent & (errors > 3)))
     leap = np.where(leaping, _LEAP * np.where(endless, np.abs(step), 1 / np.maximum(errors, 1)) * np.sign(last), 0.0)
     step *= np.where(leaping, 1.0, stretch)
     frame = frame * (live / np.sqrt(ratios))[:, None]
@@ -183,6 +181,11 @@ def _damped(frame: Floats, step: Floats, last_change: Floats) -> tuple[Floats, F
         step[:, far] = np.einsum("gia,ag->ig", axes, along * allowed / lengths)
         change[:, far] = stacked.transposed_times(rows, step[:, far])
     return step, change
+
+
+def _put(arrays: tuple[np.ndarray, ...], genes: Ints, values: tuple[np.ndarray | float, ...]) -> None:
+    for array, value in zip(arrays, values, strict=True):
+        array[..., genes] = value
 
 
 def _pick(arrays: tuple[np.ndarray, ...], genes: Ints) -> list[np.ndarray]:

@@ -16,7 +16,7 @@ from fedomics.stats.local_effects import LocalEffects
 from fedomics.study.toml import suggest
 
 SITE = "site"
-MOST_SHARED_COLUMNS = 60
+MOST_SHARED_COLUMNS = 40
 
 Kind: TypeAlias = tuple[str, ...] | Literal["number", "within-site"]
 Term: TypeAlias = tuple[str, ...]

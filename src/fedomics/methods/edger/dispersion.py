@@ -10,7 +10,8 @@ from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.methods.edger.abundance import average_log_cpm
 from fedomics.methods.edger.filtering import TOTAL_ROUNDING
-from fedomics.methods.edger.glm import Fit, Model, fit, fit_together, in_batches
+from fedomics.methods.edger.glm import Fit, Model, fit, in_batches
+from fedomics.methods.edger.path import GRID, Path, trace_path
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Floats
 from fedomics.stats.empirical_bayes import variance_prior
@@ -20,30 +21,8 @@ from fedomics.stats.threads import in_parallel
 
 RELEASES = (ROUGH_LIKELIHOODS, LOG_LIKELIHOODS, FISHER_INFORMATION)
 
-GRID = np.log2(0.1) + np.arange(-10.0, 11.0)  # log2 dispersions
-_COARSE_GRID = GRID[5:18:3]
-_ROUGH_PRIOR_DF = 4
 _PILOT_DISPERSION = 0.05
 _MIN_TOTAL = 5
-
-
-class Path(NamedTuple):
-    """Each gene's shared coefficients as its dispersion varies, known at evenly spaced anchors."""
-
-    pilot: Fit
-    first_anchor: Floats  # log2 dispersion, per gene
-    spacing: float
-    coefficients: Floats  # [anchors, shared, genes]
-
-    def at(self, dispersions: Floats) -> Fit:
-        """Linear in log dispersion, and constant beyond half a spacing past either end."""
-        anchors = len(self.coefficients)
-        position = np.clip((np.log2(dispersions) - self.first_anchor) / self.spacing, -0.5, anchors - 0.5)
-        left = np.clip(position.astype(int), 0, anchors - 2)
-        size = self.coefficients[0].size
-        places = left * size + np.arange(size).reshape(self.coefficients.shape[1:])
-        below, above = self.coefficients.take(places), self.coefficients.take(places + size)
-        return self.pilot.moved(dispersions, below + (position - left) * (above - below))
 
 
 class Dispersions(NamedTuple):
@@ -63,7 +42,7 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
 
     sites.phase("first fit")
     pilot = fit(model.start(genes, np.full(len(genes), _PILOT_DISPERSION)), sites)
-    path = _trace_path(pilot, sites)
+    path = trace_path(pilot, sites)
 
     sites.phase("likelihood of each dispersion")
     likelihood = _adjusted_profile_likelihood(path, sites)
@@ -80,7 +59,7 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
     shared_likelihood, trend = sites.once(smooth)
 
     sites.phase("shrinking dispersions")
-    at_trend = fit(path.at(trend), sites)
+    at_trend = fit(path.at(trend), sites) if sites.exact else path.at(trend)
     own_deviance, own_df = at_trend.own_residuals()
 
     def shrink(deviance: Floats, local_df: Floats) -> tuple[Floats, Floats, float]:
@@ -96,35 +75,6 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
 
     shrunk = sites.sum_then(shrink, DEVIANCES.of(own_deviance), RESIDUAL_DF.of(own_df))
     return Dispersions(common, *shrunk, log_cpm, path)
-
-
-def _trace_path(pilot: Fit, sites: Sites) -> Path:
-    """Refit at every grid point if the precision is exact; otherwise only either side of a rough dispersion.
-
-    Scores at all 21 dispersions are enough equations to solve for one patient's counts.
-    """
-    if sites.exact:
-        first, spacing, anchors = np.full(len(pilot.point.genes), GRID[0]), 1.0, len(GRID)
-    else:
-        first, spacing, anchors = _rough_log_dispersions(pilot, sites) - 1, 2.0, 2
-    coefficients = fit_together((pilot.moved(2 ** (first + spacing * k)) for k in range(anchors)), sites)
-    return Path(pilot, first, spacing, np.stack(coefficients))
-
-
-def _rough_log_dispersions(pilot: Fit, sites: Sites) -> Floats:
-    """The tagwise estimate in miniature: a coarse grid, coarse rounding, and the pilot's shared coefficients."""
-    model, point = pilot
-    coarse = [np.full(len(point.genes), 2**value) for value in _COARSE_GRID]
-    own = [model.own.likelihood(point.without_information()._replace(dispersions=at))[0] for at in coarse]
-
-    def maximize(rises: Floats) -> Floats:
-        likelihood = np.cumsum(np.insert(rises, 0, 0.0, axis=0), axis=0)
-        weights = np.array([model.weights(point.genes, at) for at in coarse])
-        likelihood -= pilot.informed.sum(axis=0) / 2 * np.log(weights)  # about the shared part of the adjustment
-        trend = local_mean(np.log(model.means[point.genes]), likelihood, span=0.5)
-        return maximize_on_grid(_COARSE_GRID, likelihood + _ROUGH_PRIOR_DF / model.design.residual_df * trend)
-
-    return sites.sum_then(maximize, ROUGH_LIKELIHOODS.of(np.diff(own, axis=0)))
 
 
 def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
@@ -144,7 +94,8 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
     def determinants(batch: list[Fit], *totals: Floats) -> list[Floats]:
         return in_parallel(lambda pair: half_log_determinant(*pair), zip(batch, totals, strict=True))
 
-    own_likelihood, adjustments = [], []
+    own_likelihood: list[Floats] = []
+    adjustments: list[Floats] = []
     for batch in in_batches(path.at(np.full(len(genes), 2**value)) for value in GRID):
         likelihoods, information = zip(*(model.own.likelihood(fitted.point) for fitted in batch), strict=True)
         own_likelihood += likelihoods

@@ -69,7 +69,7 @@ class Fit(NamedTuple):
     @property
     def informed(self) -> np.ndarray:
         """[shared, genes]: the directions of the frame about which the counts say something."""
-        return self.point.frame.any(axis=1)
+        return np.asarray(self.point.frame.any(axis=1))
 
     def own_residuals(self, coefficients: Floats | None = None) -> tuple[Floats, Floats]:
         """This site's deviance, and its samples less its local rank, without those that are fitted at zero."""

@@ -38,7 +38,9 @@ def normalize(selection: Selection, method: str, sheet: pd.DataFrame, samples: i
 
     if method == "TMM":
         reference = _mean_profile(counts, sizes, totals, samples, sites)
-        factors = np.array(in_parallel(lambda i: trimmed_mean_of_ratios(counts[i], sizes[i], reference), range(len(sizes))))
+        factors = np.array(
+            in_parallel(lambda i: trimmed_mean_of_ratios(counts[i], sizes[i], reference), range(len(sizes)))
+        )
     elif method == "RLE":
         factors = _median_ratios(counts, samples, sites) / sizes
     elif method == "upperquartile":
@@ -59,7 +61,7 @@ def normalize(selection: Selection, method: str, sheet: pd.DataFrame, samples: i
 def _mean_profile(counts: Floats, sizes: Floats, totals: Floats, samples: int, sites: Sites) -> Floats:
     """The mean share of a library, as counts. It stands in for edgeR's reference, which is one patient's profile."""
     mean_size = totals.sum() / samples
-    errors = np.sqrt((totals + _TYPICAL_DISPERSION * totals**2 / samples + 1e-6)) / samples
+    errors = np.sqrt(totals + _TYPICAL_DISPERSION * totals**2 / samples + 1e-6) / samples
     own_part = np.einsum("sg,s->g", counts, mean_size / sizes / samples)
     return sites.sum_then(lambda total: total * errors, MEAN_PROFILE.of(own_part / errors))
 
