@@ -1,6 +1,7 @@
 """The `fedomics` command."""
 
 import gc
+import io
 import os
 import shlex
 import sys
@@ -62,6 +63,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make millions of objects that never become garbage, and scanning them would take a fifth of a run.
     gc.set_threshold(1_000_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except fedomics.FedomicsError as error:

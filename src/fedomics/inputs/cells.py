@@ -15,7 +15,7 @@ def as_text(cells: pd.Series | pd.Index) -> pd.Index:
     return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text
 
 
-def as_numbers(table: pd.DataFrame, dots_may_group: bool = False) -> Floats:
+def as_numbers(table: pd.DataFrame) -> Floats:
     """[rows, columns], NaN where missing. Errors name the row and the column."""
     is_number = np.array([dtype.kind in "iuf" for dtype in table.dtypes], bool)
     if is_number.all():
@@ -29,11 +29,11 @@ def as_numbers(table: pd.DataFrame, dots_may_group: bool = False) -> Floats:
         column, row = divmod(int(where.argmax()), len(table))
         return InputError(f"row {table.index[row]!r}, column {worded.columns[column]!r}: {text[where][0][:40]!r} {why}")
 
-    for mark in ",." if dots_may_group else ",":
-        marked = text.str.contains(mark, regex=False)
-        if marked.any() and text[marked].str.fullmatch(rf"-?[1-9]\d{{0,2}}(\{mark}\d{{3}})+").all():
-            raise refuse(marked, f"may have a decimal mark or a thousands mark. Save it without {mark!r} in thousands.")
     commas = text.str.contains(",", regex=False)
+    if commas.any() and text[commas].str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all():
+        raise refuse(
+            commas, "may have a decimal comma or a thousands comma. Use decimal points, and no thousands marks."
+        )
     if commas.any() and text.str.contains(".", regex=False).any():
         raise refuse(commas, "has a comma, and other cells have dots. Use one decimal mark and no thousands marks.")
 

@@ -25,10 +25,11 @@ class _Layout(NamedTuple):
     separator: str
     header: list[str]
     header_line: int
+    id_column: int
 
 
 def read_delimited(path: Path, expected: Collection[str], as_text: bool) -> pd.DataFrame:
-    """Read a table whose first column is text, and becomes the index.
+    """Read a table whose ids are text, and become the index.
 
     The header is the line that holds most of the `expected` names, so titles and comments above it do no harm.
     """
@@ -44,8 +45,7 @@ def read_delimited(path: Path, expected: Collection[str], as_text: bool) -> pd.D
         raise InputError(f"{path.name}: {_NOT_TEXT}") from None
     except (InputError, OSError, csv.Error, pa.ArrowInvalid) as error:
         raise InputError(f"{path.name}: {_NOT_TEXT if 'UTF8' in str(error) else error}") from None
-    table.attrs["separator"] = layout.separator
-    return _tidy(table, expected)
+    return _tidy(table, layout.id_column)
 
 
 def _find_layout(head: list[str], expected: set[str]) -> _Layout:
@@ -63,17 +63,26 @@ def _find_layout(head: list[str], expected: set[str]) -> _Layout:
         named = [n for n in full if found[n] > (rows[n][0].casefold() in expected and len(expected) > 1)]
         plain = [n for n in full if not rows[n][0].startswith("#")] or full
         line = max(named, key=lambda n: (found[n], n in plain)) if named else plain[0]
-        header, below = rows[line], [len(row) for number, row in rows.items() if number > line]
-        if below and Counter(below).most_common(1)[0][0] == len(header) + 1:
-            header = [*header, ""] if _ends_empty(rows, line) else ["", *header]  # R writes no name above row names
-        candidates.append(((usual > 1, found[line] if named else 0), _Layout(separator, header, line)))
+        header, below = rows[line], [row for number, row in rows.items() if number > line]
+        if below and Counter(map(len, below)).most_common(1)[0][0] == len(header) + 1:
+            # R writes no name above its row names, and some programs end each row with a separator.
+            header = ["", *header] if any(row[-1] for row in below) else [*header, ""]
+        layout = _Layout(separator, header, line, _id_column(header, below, expected))
+        candidates.append(((usual > 1, found[line] if named else 0), layout))
         if named and usual > 1 and separator == "\t":
             break
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
-def _ends_empty(rows: dict[int, list[str]], header_line: int) -> bool:
-    return not any(row[-1] for number, row in rows.items() if number > header_line)
+def _id_column(header: list[str], rows: list[list[str]], expected: set[str]) -> int:
+    """The first column that is not empty, not known to hold data, and not the row numbers of R or pandas."""
+    others = [i for i, name in enumerate(header) if name.casefold() not in expected]
+    for index in others:
+        cells = [row[index] for row in rows if len(row) == len(header)]
+        counting = any(cells == [str(start + k) for k in range(len(cells))] for start in (0, 1))
+        if any(cells) and not (counting and not header[index] and index + 1 in others):
+            return index
+    return 0
 
 
 def _parse(data: bytes, layout: _Layout, as_text: bool) -> pd.DataFrame:
@@ -86,8 +95,7 @@ def _parse(data: bytes, layout: _Layout, as_text: bool) -> pd.DataFrame:
             return "error"
         return "skip"
 
-    # With semicolons, the meaning of dots and commas has to be judged from the text.
-    text_columns = names if as_text or layout.separator == ";" else names[:1]
+    text_columns = names if as_text else [names[layout.id_column]]
     start = re.match(rb"(?:[^\r\n]*(?:\r\n|\r|\n|$)){%d}" % (layout.header_line + 1), data)
     body = pa.py_buffer(data)[start.end() if start else 0 :]
     if not body.size:
@@ -113,19 +121,18 @@ def _parse(data: bytes, layout: _Layout, as_text: bool) -> pd.DataFrame:
     return table.to_pandas().set_axis(layout.header, axis=1)
 
 
-def _tidy(table: pd.DataFrame, expected: Collection[str]) -> pd.DataFrame:
-    """Drop empty rows and columns, and the row numbers that R and pandas write by default."""
-    table = table.iloc[:, [i for i, name in enumerate(table) if name or not _blank(table.iloc[:, i]).all()]]
-    first = table.iloc[:, 0]
-    suspects = np.flatnonzero(_blank(first) | first.astype(str).str.startswith("#"))
-    empty = suspects[table.iloc[suspects, 1:].apply(_blank).all(axis=1).to_numpy(bool)] if len(suspects) else []
-    if len(empty):
-        table = table.drop(index=empty)
-    if table.shape[1] > 2 and not table.columns[0] and table.columns[1].casefold() not in map(str.casefold, expected):
-        numbers = pd.to_numeric(table.iloc[:, 0], errors="coerce")
-        if len(numbers) and numbers.iloc[0] in (0, 1) and (numbers.diff()[1:] == 1).all():
-            table = table.iloc[:, 1:]
-    return table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0], name=table.columns[0]), axis=0)
+def _tidy(table: pd.DataFrame, ids: int) -> pd.DataFrame:
+    """Drop empty rows and columns, and index by the ids."""
+    first = table.iloc[:, ids]
+    others = [
+        i for i, name in enumerate(table) if i != ids and (name or (i > ids and not _blank(table.iloc[:, i]).all()))
+    ]
+    table = table.iloc[:, others].set_axis(pd.Index(first, name=table.columns[ids]), axis=0)
+    suspects = np.flatnonzero(_blank(first) | first.str.startswith("#"))
+    if len(suspects):
+        empty = suspects[table.iloc[suspects].apply(_blank).all(axis=1).to_numpy(bool)]
+        table = table.iloc[np.delete(np.arange(len(table)), empty)]
+    return table
 
 
 def _blank(column: pd.Series) -> pd.Series:

@@ -27,7 +27,6 @@ def check_counts(
     table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], rules: FeatureRules, notes: list[str]
 ) -> tuple[pd.Index, Floats]:
     """Feature ids, and counts as [samples, features]. `listed` also holds the samples that are left out."""
-    dots_may_group = table.attrs.get("separator") == ";"
     table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
     folded = [name.casefold() for name in listed]
     if not table.columns.str.casefold().isin(folded).any() and table.index.str.lower().isin(folded).any():
@@ -39,7 +38,7 @@ def check_counts(
         notes.append(f"left out the summary rows {some(table.index[summaries])}")
         table = table[~summaries]
     table = table.iloc[:, _sample_columns(table, wanted, listed, notes)]
-    counts = np.ascontiguousarray(as_numbers(table, dots_may_group).T)
+    counts = np.ascontiguousarray(as_numbers(table).T)
     _check_values(counts, table)
     return _one_row_each(table.index, counts, rules, notes)
 
@@ -100,11 +99,15 @@ def _check_values(counts: Floats, table: pd.DataFrame) -> None:
     sizes = counts.sum(axis=1)
     if len(empty := table.columns[sizes == 0]):
         raise InputError(f"there are no counts at all for {some(empty)}. List it under `exclude` in site.toml.")
-    if (counts[0] % 1).any():
+    if (counts[0] % 1).any() or (counts.max() < 1000 and (counts % 1).any()):
         if np.allclose(sizes, 1e6, rtol=1e-3):
             raise InputError("every sample sums to a million, so these are TPM or CPM. edgeR needs raw counts.")
         if counts.max() < 30:
             raise InputError("the values are fractions below 30, so they look logged. edgeR needs raw counts.")
+        if counts.max() < 1000 and counts[counts % 1 > 0].min() > 1 and np.array_equal(counts, counts.round(3)):
+            raise InputError(
+                "no count reaches 1000 and some have three decimals, so dots may mark thousands. Remove them."
+            )
 
 
 def _one_row_each(ids: pd.Index, counts: Floats, rules: FeatureRules, notes: list[str]) -> tuple[pd.Index, Floats]:

@@ -146,7 +146,9 @@ def _careful_move(
     faint = errors**2 * tolerance.vanished > 1
     emptied = was_live & (lost | faint) & (np.abs(score) < np.maximum(2 * blur, 0.02 * lengths))
     live = was_live & ~(emptied & (leaps > 0)) & ~(faint & (silent | (np.abs(step) * errors < 3)))
-    step *= live & ~(silent & (np.abs(step) * errors > 0.1))  # rounding alone must not move a coefficient far
+    step *= live & ~(
+        silent & (np.abs(step) * errors > tolerance.step)
+    )  # rounding alone must not move a coefficient far
 
     decay = -np.log(ratios)
     moved = (np.abs(decay) > 0.1) & (np.abs(last) * errors > 0.3) & live

@@ -95,7 +95,7 @@ def _spread_out(sorted_x: Floats, count: int) -> Floats:
 def _window_radii(sorted_x: Floats, weights: Floats, centres: Floats, wanted: float) -> Floats:
     """The least distance from each centre within which the weights reach `wanted`, by bisection."""
     cumulative = np.concatenate([[0.0], np.cumsum(weights)])
-    short, enough = np.zeros(len(centres)), np.full(len(centres), np.ptp(sorted_x))
+    short, enough = np.zeros(len(centres)), np.maximum(centres - sorted_x[0], sorted_x[-1] - centres)
     for _ in range(52):
         radii = (short + enough) / 2
         ends, starts = sorted_x.searchsorted(centres + radii, "right"), sorted_x.searchsorted(centres - radii)

@@ -1,0 +1,108 @@
+import helpers
+import numpy as np
+import pandas as pd
+import pytest
+
+import fedomics
+from fedomics.boundary.gate import Gate
+from fedomics.boundary.releases import GENE_TOTALS
+
+
+@pytest.fixture
+def released(monkeypatch):
+    """Every part that any site has put to its gate."""
+    parts, sum_then = [], Gate.sum_then
+
+    def spy(self, work, *these):
+        parts.extend(these)
+        return sum_then(self, work, *these)
+
+    monkeypatch.setattr(Gate, "sum_then", spy)
+    return parts
+
+
+def with_tumours(*ids):
+    samples = helpers.fixture("samples")
+    samples["tissue"] = np.where(samples.index.isin(ids), "tumour", "normal")
+    return samples
+
+
+def with_lone_age():
+    samples = helpers.fixture("samples")
+    samples["age"] = samples.index == "s21"
+    return samples.astype({"age": float})
+
+
+EXACT = {"precision": "exact"}
+CONSENT = {"policy": {"allow_exact": True}}
+REFUSALS = {
+    "two sites": (helpers.study(), helpers.sites([0] * 24 + [1] * 24), "min_sites = 3 .* 2 sites"),
+    "stricter site": (helpers.study(), helpers.sites(b={"policy": {"min_sites": 4}}), "^site b: .*min_sites = 4"),
+    "exact": (helpers.study(top=EXACT), helpers.sites(a=CONSENT, c=CONSENT), "^site b: .*allow_exact"),
+    "small level": (helpers.study(), helpers.sites(samples=with_tumours("s01", "s22", "s23", "s40")), "tumour: 4 in"),
+    "small remainder": (
+        helpers.study(),
+        helpers.sites(samples=with_tumours("s01", "s02", "s03", "s04", "s05", "s40")),
+        "^site a: .*tumour: the other sites hold only 1",
+    ),
+    "small cell": (
+        helpers.study("~ tissue * grade"),
+        helpers.sites(),
+        "tissue = normal, grade = low: the other sites hold only 4",
+    ),
+    "lone covariate": (helpers.study(), helpers.sites(samples=with_lone_age()), "^site b: .*'s21'"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSALS)
+def test_a_refusal_comes_before_any_expression_leaves(case, released, tmp_path):
+    study, sites, message = REFUSALS[case]
+    with pytest.raises(fedomics.PolicyError, match=message):
+        fedomics.simulate(study, sites, out=tmp_path / "out")
+    assert not any(part.release.uses_expression for part in released)
+    assert not (tmp_path / "out").exists()
+    assert len(fedomics.simulate(study, sites, public_data=True)["lrt"]["t"]) > 200
+
+
+def test_a_lenient_site_still_enforces_its_peers_min_group():
+    samples = with_tumours("s01", "s02", "s03", "s04", "s05", "s40")
+    with pytest.raises(fedomics.PolicyError, match=r"^site a: policy min_group = 5"):
+        fedomics.simulate(helpers.study(), helpers.sites(samples=samples, a={"policy": {"public_data": True}}))
+
+
+def test_a_level_that_one_site_alone_holds_is_admitted():
+    samples = with_tumours("s01", "s02", "s03", "s04", "s05")
+    assert fedomics.simulate(helpers.study(), helpers.sites(samples=samples)).run["steps"]["lrt"]["samples"] == 48
+
+
+def test_exact_runs_with_every_sites_consent():
+    result = fedomics.simulate(helpers.study(top=EXACT), helpers.sites(a=CONSENT, b=CONSENT, c=CONSENT))
+    helpers.assert_close(helpers.everything(result), helpers.fixture("covariates"), exact=True)
+
+
+def test_public_data_changes_no_result():
+    tables = [
+        helpers.everything(fedomics.simulate(helpers.study(), helpers.sites(), public_data=p)) for p in (False, True)
+    ]
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "labels", "cap"),
+    [
+        ({}, None, None),
+        ({"filter": False}, None, 1),
+        ({}, [0] * 16 + [1] * 16 + [2] * 15 + [3], 15),  # a site of one lets a gene pass on one sample
+    ],
+)
+def test_a_count_that_one_patient_alone_has_is_never_summed(keys, labels, cap, released):
+    counts = helpers.fixture("counts")
+    counts.loc["lone"] = np.where(counts.columns == "s05", 77_777, 0)
+    tables = fedomics.simulate(helpers.study(**keys), helpers.sites(labels, counts), public_data=True)["lrt"]
+    totals = np.concatenate([part.values for part in released if part.release == GENE_TOTALS])
+    assert len(totals) and 77_777 not in totals
+    if cap:
+        assert tables["capped"].loc["lone", "count"] == cap
+        assert tables["t"].loc["lone", "logCPM"] < tables["t"]["logCPM"].median()
+    else:
+        assert "lone" in tables["dropped"].index

@@ -1,0 +1,81 @@
+"""What is on the wire in a whole run."""
+
+import helpers
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import fedomics
+from fedomics.boundary import wire
+from fedomics.boundary.masking import Masks
+from fedomics.transport import memory
+
+
+def tapped_run(monkeypatch, masking):
+    """The result, and the frames that each party sent to the hub, in the order of their names."""
+    sent = []
+
+    def connect(connect=memory.connect):
+        hub_end, party_end = connect()
+        frames, send = [], party_end.send
+        party_end.send = lambda frame: (frames.append(frame), send(frame))
+        sent.append(frames)
+        return hub_end, party_end
+
+    with monkeypatch.context() as patch:
+        patch.setattr(memory, "connect", connect)
+        return fedomics.simulate(helpers.study(top={"masking": masking}), helpers.sites()), sent
+
+
+def payloads(frames):
+    return [np.frombuffer(frame[wire.HEADER_BYTES :], "<u8") for frame in frames if frame[1] == wire.Kind.MASKED]
+
+
+def looks_random(words):
+    """Every byte position is uniform, and so are differences between neighbours. Errs once in 10^8."""
+    for values in (words, np.diff(words)):
+        for column in values.view(np.uint8).reshape(-1, 8).T:
+            if stats.chisquare(np.bincount(column >> 4, minlength=16)).pvalue < 1e-12:
+                return False
+    return len(np.unique(words)) == len(words)
+
+
+@pytest.mark.parametrize("masking", ["pairwise", "compensator"])
+def test_no_single_sites_frame_can_be_told_from_random_bytes(monkeypatch, masking):
+    result, sent = tapped_run(monkeypatch, masking)
+    assert len(sent) == (4 if masking == "compensator" else 3)
+    for frames in sent:
+        assert {frame[1] for frame in frames} == {wire.Kind.HELLO, wire.Kind.MASKED}
+        assert all(len(frame) <= wire.HEADER_BYTES + wire.FRAME_BYTES for frame in frames)
+        large = [words for words in payloads(frames) if len(words) >= 300]
+        assert len(large) > 30
+        assert all(map(looks_random, large))
+        assert looks_random(np.concatenate(payloads(frames)))  # so no mask is used twice
+    assert [sum(map(len, frames)) for frames in sent[:3]] == list(result.run["bytes_sent"].values())
+
+    streams = [np.concatenate(payloads(frames)) for frames in sent]
+    assert all(looks_random(sum(streams) - stream) for stream in streams)
+    assert not looks_random(sum(streams))
+
+
+def test_that_check_fails_without_masks(monkeypatch):
+    monkeypatch.setattr(Masks, "apply", lambda self, integers: None)
+    _, sent = tapped_run(monkeypatch, "pairwise")
+    assert not any(looks_random(words) for words in payloads(sent[0]) if len(words) >= 300)
+
+
+def test_masks_are_fresh_in_each_run_and_change_no_digit(monkeypatch):
+    runs = [tapped_run(monkeypatch, masking) for masking in ("pairwise", "pairwise", "compensator")]
+    first, second = (np.concatenate(payloads(sent[0])) for _, sent in runs[:2])
+    assert looks_random(first - second)
+    for result, _ in runs[1:]:
+        pd.testing.assert_frame_equal(helpers.everything(result), helpers.everything(runs[0][0]), check_exact=True)
+
+
+def test_the_ledger_accounts_for_every_masked_byte(monkeypatch):
+    result, sent = tapped_run(monkeypatch, "pairwise")
+    for site, frames in zip(result.sites.values(), sent, strict=True):
+        recorded = sum(entry.values * entry.bits // 8 for entry in site.ledger.entries)
+        assert recorded == sum(words.nbytes for words in payloads(frames))
+        assert site.ledger.entries[-1].round == result.run["rounds"] - 1
