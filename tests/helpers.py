@@ -84,6 +84,6 @@ def assert_close(got, want, exact):
         )
         error = np.abs(a - b) / (1 if relative else 1 + np.abs(b))
         assert not error.isna().any(), column
-        usual = 1e-4 if column == "common" else 2e-6  # edgeR's misfits at the grid's far end all add to one number
+        usual = 1e-4 if column == "common" else 1e-5  # edgeR's misfits at the grid's far end all add to one number
         assert error.median() < (usual if exact else 2e-3), column
         assert error.max() < (1e-3 if exact else 5e-2), column

@@ -1,5 +1,6 @@
 """The `fedomics` command."""
 
+import ctypes
 import gc
 import io
 import os
@@ -11,6 +12,8 @@ from typing import Annotated
 import typer
 
 import fedomics
+
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -58,11 +61,21 @@ def demo(out: Annotated[Path, typer.Option(help="The folder for the study.")] = 
     simulate(study, sites, out / "results")
 
 
-def main() -> None:
+def _tune_process() -> None:
+    """Settings that a command may choose for itself, and a library may not."""
     # Our own threads fill the cores. Idle BLAS threads would spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make millions of objects that never become garbage, and scanning them would take a fifth of a run.
+    # Imports make many objects that never become garbage, and the collector would scan them again and again.
     gc.set_threshold(1_000_000)
+    # Each round frees what the next allocates. Keep those pages, which glibc would return and fault in again.
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 28)
+        libc.mallopt(_M_TOP_PAD, 1 << 26)
+        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 25)
+
+
+def main() -> None:
+    _tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

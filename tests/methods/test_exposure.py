@@ -74,7 +74,7 @@ def largest_exposure(monkeypatch, name, precision):
                 mu = fitted_means(y + added, np.exp(offsets + shared @ point.coefficients[:, at]), local, phi)
                 weights = mu / (1 + phi * mu)
                 centres = (local.T * weights @ shared) / (weights @ local + 1e-200)[:, None]
-                columns = point.frame[..., at] @ (shared - local @ centres).T
+                columns = point.scale[at] * point.frame[..., at] @ (shared - local @ centres).T
                 products = (columns[:, None] * columns)[np.tril_indices(len(columns))]
                 equations += [
                     *columns / (1 + phi * mu) / steps[0],

@@ -33,6 +33,7 @@ def make(groups, columns, genes=5):
         random.normal(0, 0.3, (2, genes)),
         random.uniform(0.01, 2, genes),
         random.normal(size=(2, 2, genes)),
+        np.full(genes, 0.5),
     )
     return model, point, np.hstack([np.eye(max(groups, 1))[labels][:, :groups], local.columns])
 
@@ -45,7 +46,7 @@ def test_sums_equal_the_dense_profile_likelihood(groups, columns):
     deviance, df = model.deviance(point)
 
     for gene, (y, phi) in enumerate(zip(model.counts.T, point.dispersions, strict=True)):
-        fixed, frame = model.offsets + model.shared @ point.coefficients[:, gene], point.frame[..., gene]
+        fixed, frame = model.offsets + model.shared @ point.coefficients[:, gene], 0.5 * point.frame[..., gene]
 
         def residuals(effects, y=y, phi=phi, fixed=fixed):
             mu = np.exp(fixed + local @ effects)
@@ -80,7 +81,7 @@ def test_a_group_without_counts_is_set_aside():
     model = NegativeBinomial(
         counts, np.zeros(4), LocalEffects.of(np.array([0, 0, 1, 1]), np.empty((4, 0))), np.empty((4, 0))
     )
-    point = Point(np.arange(1), np.empty((0, 1)), np.array([0.5]), np.empty((0, 0, 1)))
+    point = Point(np.arange(1), np.empty((0, 1)), np.array([0.5]), np.empty((0, 0, 1)), np.ones(1))
     want = stats.nbinom.logpmf([3, 9], 2, 2 / 8).sum() + special.gammaln([4, 10]).sum() - np.log(2 * 6 / 4) / 2
     assert model.deviance(point)[1][0] == 1
     assert model.likelihood(point)[0][0] == pytest.approx(want)

@@ -19,7 +19,8 @@ class Point(NamedTuple):
     genes: Ints
     coefficients: Floats  # [shared, genes]
     dispersions: Floats
-    frame: Floats  # [shared, shared, genes]: scores and information are returned in these coordinates
+    frame: Floats  # [shared, shared, genes]: scores and information are returned in these coordinates ...
+    scale: Floats  # ... times this, which saves copying a frame for each dispersion
 
     def without_information(self) -> "Point":
         return self._replace(frame=self.frame[:0, :0])

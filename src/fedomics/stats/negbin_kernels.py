@@ -28,6 +28,11 @@ def is_kept(count: float, mean: float) -> float:
     return 1.0 if max(count, mean) >= ZERO_FIT else 0.0
 
 
+@inlined
+def clipped(value: float) -> float:
+    return min(max(value, -LARGEST), LARGEST)
+
+
 @routine
 def predict(
     means: Floats, offsets: Floats, design: Floats, coefficients: Floats, bounds: Ints, work: Floats, width: int
@@ -247,7 +252,14 @@ def add_deviance(tally: Floats, counts: Floats, means: Floats, phi: Floats, widt
 
 @routine
 def write_in_frame(
-    score: Floats, information: Floats, table: Floats, frame: Floats, start: int, work: Floats, width: int
+    score: Floats,
+    information: Floats,
+    table: Floats,
+    frame: Floats,
+    scale: Floats,
+    start: int,
+    work: Floats,
+    width: int,
 ) -> None:
     """Write frame @ score, and the lower triangle of frame @ information @ frame.T row by row."""
     shared = len(frame)
@@ -264,7 +276,7 @@ def write_in_frame(
                 for g in range(width):
                     work[k, g] += frame[a, j, at + np.uint64(g)] * table[high, low, g]
         for g in range(width):
-            score[a, at + np.uint64(g)] = min(max(work[shared, g], -LARGEST), LARGEST)
+            score[a, at + np.uint64(g)] = clipped(work[shared, g] * scale[at + np.uint64(g)])
         for b in range(a + 1):
             for g in range(width):
                 work[shared, g] = 0.0
@@ -272,7 +284,7 @@ def write_in_frame(
                 for g in range(width):
                     work[shared, g] += frame[b, k, at + np.uint64(g)] * work[k, g]
             for g in range(width):
-                information[entry, at + np.uint64(g)] = min(max(work[shared, g], -LARGEST), LARGEST)
+                information[entry, at + np.uint64(g)] = clipped(work[shared, g] * scale[at + np.uint64(g)] ** 2)
             entry += 1
 
 
@@ -288,6 +300,7 @@ def _evaluate(
     shared_coefficients: Floats,
     dispersions: Floats,
     frame: Floats,
+    scale: Floats,
     totals: Floats,
     score: Floats,
     information: Floats,
@@ -325,7 +338,7 @@ def _evaluate(
                 break
 
         tabulate(table, tally, task, counts, means, phi, design, bounds, local, work, width)
-        write_in_frame(score, information, table, frame, start, work, width)
+        write_in_frame(score, information, table, frame, scale, start, work, width)
         if task == LIKELIHOOD:
             add_likelihood(tally, counts, means, phi, work, width)
         elif task == DEVIANCE:
@@ -344,6 +357,6 @@ evaluate = kernel(
     _evaluate,
     numba.void(
         *(_index, _input(2), _indices, _input(1), _input(1), _input(2), _indices),
-        *(_indices, _input(2), _input(1), _input(3), _output, _output, _output, _index, _index),
+        *(_indices, _input(2), _input(1), _input(3), _input(1), _output, _output, _output, _index, _index),
     ),
 )

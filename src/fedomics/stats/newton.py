@@ -32,6 +32,7 @@ class Trial(NamedTuple):
     active: Ints
     coefficients: Floats
     frame: Floats
+    scale: Floats  # of each gene's frame
 
 
 class _Last(NamedTuple):
@@ -56,27 +57,30 @@ class _Move(NamedTuple):
 class Newton:
     """Coefficients should be scaled so that a change of 1 moves a log count by about 1."""
 
-    def __init__(self, start: Floats, frame: Floats, tolerance: Tolerance) -> None:
+    def __init__(self, start: Floats, frame: Floats, scale: Floats, tolerance: Tolerance, keep_frames: bool) -> None:
         genes, zeros = start.shape[1], np.broadcast_to(0.0, start.shape)
-        self.trial = Trial(np.arange(genes), start, frame)
+        self.trial = Trial(np.arange(genes), start, frame, scale)
+        self._kept = 3 if keep_frames else 2
         self._tolerance = tolerance
-        self._finished: list[Trial] = []
+        self._finished: list[list[np.ndarray]] = []
         self._last = _Last(zeros, np.zeros(genes), zeros, zeros, np.zeros(genes, np.int64))
 
-    def solution(self, with_frame: bool) -> tuple[Floats, Floats | None]:
-        """Every gene's coefficients and frame. Unfinished genes are at their latest trial."""
-        active, coefficients, frames = zip(*self._finished, self.trial, strict=True)
-        order = np.argsort(np.concatenate(active), kind="stable")
-        frame = np.concatenate(frames, axis=-1).take(order, axis=-1) if with_frame else None
-        return np.concatenate(coefficients, axis=-1).take(order, axis=-1), frame
+    def solution(self) -> tuple[Floats, Floats | None]:
+        """Every gene's coefficients, and its frame if those are kept. Unfinished genes are at their latest trial."""
+        pieces = zip(*self._finished, self.trial[: self._kept], strict=True)
+        active, *arrays = (np.concatenate(piece, axis=-1) for piece in pieces)
+        order = np.argsort(active, kind="stable")
+        coefficients, *frame = (array.take(order, axis=-1) for array in arrays)
+        return coefficients, frame[0] if frame else None
 
     def advance(self, score: Floats, information: Floats) -> Trial:
         """Take the sums at the current trial, and return the next. It has no active genes when all are done."""
         trial, last, tolerance = self.trial, self._last, self._tolerance
+        frame = trial.frame * trial.scale
 
-        move, hard = _plain_move(trial.frame, score, information, last.step)
+        move, hard = _plain_move(frame, score, information, last.step)
         if len(genes := np.flatnonzero(hard | (last.leaps > 0))):
-            picked = _pick((trial.frame, score, information, last.step, last.leaps), genes)
+            picked = _pick((frame, score, information, last.step, last.leaps), genes)
             _put(move, genes, _careful_move(tolerance, *picked))
 
         step, change = _damped(move.frame, move.step, last.change)
@@ -99,10 +103,10 @@ class Newton:
             shorter = (old.step * share, old.slope * share, old.change * share, 0.0, -np.abs(np.sign(old.leaps)))
             _put(this, genes, shorter)
             coefficients[:, genes] = trial.coefficients[:, genes] - old.leap - old.change * (1 - share)
-            move.frame[..., genes], done[genes] = trial.frame[..., genes], False
+            move.frame[..., genes], done[genes] = frame[..., genes], False
 
-        moved, going = Trial(trial.active, coefficients, move.frame), np.flatnonzero(~done)
-        self._finished.append(Trial(*_pick(moved, np.flatnonzero(done))))
+        moved, going = (trial.active, coefficients, move.frame, np.ones(len(done))), np.flatnonzero(~done)
+        self._finished.append(_pick(moved[: self._kept], np.flatnonzero(done)))
         self.trial, self._last = Trial(*_pick(moved, going)), _Last(*_pick(this, going))
         return self.trial
 

@@ -96,7 +96,7 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
 
     own_likelihood: list[Floats] = []
     adjustments: list[Floats] = []
-    for batch in in_batches(path.at(np.full(len(genes), 2**value)) for value in GRID):
+    for batch in in_batches(map(path.on_grid, range(len(GRID)))):
         likelihoods, information = zip(*(model.own.likelihood(fitted.point) for fitted in batch), strict=True)
         own_likelihood += likelihoods
         adjustments += sites.sum_then(partial(determinants, batch), *map(FISHER_INFORMATION.of, information))

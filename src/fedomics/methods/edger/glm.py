@@ -24,7 +24,7 @@ RELEASES = (SCORES, OBSERVED_INFORMATION, DEVIANCES, RESIDUAL_DF)
 _PROTECTED = Tolerance(noise=SCORES.step(exact=False, sites=3), step=0.3, error=0.02, vanished=6e-5)
 _EXACT = Tolerance(noise=OBSERVED_INFORMATION.step(exact=True, sites=3), step=1.5e-3, error=np.inf, vanished=1e-8)
 _MOST_ROUNDS = 100
-_BATCH_VALUES = 1_500_000
+_BATCH_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class Model:
         squares = self.design.squares
         if coefficients is None:
             coefficients = np.outer(self.design.constant, np.log(self.means[genes]))
-        frame = np.diag(squares**-0.5)[:, :, None] / np.sqrt(self.weights(genes, dispersions))
-        return Fit(self, Point(genes, coefficients, dispersions, frame))
+        frame = np.repeat(np.diag(squares**-0.5)[:, :, None], len(genes), axis=2)
+        return Fit(self, Point(genes, coefficients, dispersions, frame, self.weights(genes, dispersions) ** -0.5))
 
 
 class Fit(NamedTuple):
@@ -78,17 +78,17 @@ class Fit(NamedTuple):
 
     def moved(self, dispersions: Floats, coefficients: Floats | None = None) -> "Fit":
         """A guess at the fit for other dispersions."""
-        genes, own_coefficients, own_dispersions, frame = self.point
-        frame = frame * np.sqrt(self.model.weights(genes, own_dispersions) / self.model.weights(genes, dispersions))
+        genes, own_coefficients, own_dispersions, frame, scale = self.point
+        scale = scale * np.sqrt(self.model.weights(genes, own_dispersions) / self.model.weights(genes, dispersions))
         coefficients = own_coefficients if coefficients is None else coefficients
-        return Fit(self.model, Point(genes, coefficients, dispersions, frame))
+        return Fit(self.model, Point(genes, coefficients, dispersions, frame, scale))
 
 
 def fit(guess: Fit, sites: Sites) -> Fit:
     """Maximise the likelihood from this guess."""
     ((coefficients, frame),) = _maximize([guess], sites, frames=True)
     assert frame is not None
-    return Fit(guess.model, guess.point._replace(coefficients=coefficients, frame=frame))
+    return Fit(guess.model, guess.point._replace(coefficients=coefficients, frame=frame, scale=np.ones(frame.shape[2])))
 
 
 def fit_together(guesses: Iterable[Fit], sites: Sites) -> list[Floats]:
@@ -111,7 +111,7 @@ def in_batches(fits: Iterable[Fit]) -> Iterator[list[Fit]]:
 def _maximize(guesses: Sequence[Fit], sites: Sites, frames: bool) -> list[tuple[Floats, Floats | None]]:
     """Newton's method. Each round sums the scores and information of the genes that have not yet converged."""
     tolerance = _EXACT if sites.exact else _PROTECTED
-    solvers = [Newton(guess.point.coefficients, guess.point.frame, tolerance) for guess in guesses]
+    solvers = [Newton(point.coefficients, point.frame, point.scale, tolerance, frames) for _, point in guesses]
     trials = {index: solver.trial for index, solver in enumerate(solvers) if solver.trial.coefficients.size}
 
     def advance(*totals: Floats) -> list[Trial]:
@@ -122,9 +122,9 @@ def _maximize(guesses: Sequence[Fit], sites: Sites, frames: bool) -> list[tuple[
         if not trials:
             break
         parts = []
-        for index, (active, coefficients, frame) in trials.items():
+        for index, (active, coefficients, frame, scale) in trials.items():
             model, start = guesses[index]
-            point = Point(start.genes[active], coefficients, start.dispersions[active], frame)
+            point = Point(start.genes[active], coefficients, start.dispersions[active], frame, scale)
             score, information = model.own.derivatives(point)
             parts += [SCORES.of(score), OBSERVED_INFORMATION.of(information)]
         following = zip(trials, sites.sum_then(advance, *parts), strict=True)
@@ -133,4 +133,4 @@ def _maximize(guesses: Sequence[Fit], sites: Sites, frames: bool) -> list[tuple[
         model, start = guesses[index]
         model.unconverged.update(start.genes[trial.active].tolist())
 
-    return sites.once(lambda: [solver.solution(frames) for solver in solvers])
+    return sites.once(lambda: [solver.solution() for solver in solvers])

@@ -92,6 +92,7 @@ def _test(
     known = dispersions.path.at(dispersions.tagwise[dispersions.path.pilot.point.genes]).point
     places = np.searchsorted(genes, known.genes)
     warm.coefficients[:, places], warm.frame[:, :, places] = known.coefficients, known.frame
+    warm.scale[places] = known.scale
     finite = sites.once(lambda: np.abs(known.coefficients).max(axis=0) < _FAR_OUT)
     cold.coefficients[:, places[finite]] = known.coefficients[:, finite]
 

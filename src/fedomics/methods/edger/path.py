@@ -26,6 +26,12 @@ class Path(NamedTuple):
     anchors: Floats  # [anchors, genes]: log2 dispersions, ascending
     coefficients: Floats  # [anchors, shared, genes]
 
+    def on_grid(self, index: int) -> Fit:
+        dispersions = np.full(self.anchors.shape[1], 2 ** GRID[index])
+        if len(self.anchors) == len(GRID):
+            return self.pilot.moved(dispersions, self.coefficients[index])
+        return self.at(dispersions)
+
     def at(self, dispersions: Floats) -> Fit:
         """The parabola through the nearest three anchors, held constant beyond a factor of two past either end."""
         where = np.clip(np.log2(dispersions), self.anchors[0] - 1, self.anchors[-1] + 1)
