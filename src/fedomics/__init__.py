@@ -7,11 +7,12 @@ from fedomics.errors import FedomicsError, InputError, PolicyError, StudyError
 
 if TYPE_CHECKING:
     from fedomics.api import simulate
+    from fedomics.correction import Correction
     from fedomics.inputs.site import Site
     from fedomics.report.result import Result
 
 __version__ = "0.1.0"
-__all__ = ["FedomicsError", "InputError", "PolicyError", "Result", "Site", "StudyError", "simulate"]
+__all__ = ["Correction", "FedomicsError", "InputError", "PolicyError", "Result", "Site", "StudyError", "simulate"]
 
 
 def __getattr__(name: str) -> object:

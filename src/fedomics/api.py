@@ -12,16 +12,19 @@ import pandas as pd
 
 from fedomics import __version__
 from fedomics.boundary.roster import COMPENSATOR
+from fedomics.correction import Correction
 from fedomics.errors import InputError, StudyError
 from fedomics.inputs.annotation import read_annotation
-from fedomics.inputs.site import Checked, Site, from_folder, from_tables
+from fedomics.inputs.site import Checked, Site, load
 from fedomics.progress import Progress
 from fedomics.report.folder import check_folder
 from fedomics.report.result import Result, SiteResult
 from fedomics.run import method_of
 from fedomics.simulation import Run, collect, run_together
 from fedomics.stats.threads import WORKERS
-from fedomics.study.schema import Study, check_distinct, check_file_name
+from fedomics.study import steps as step_keys
+from fedomics.study.names import check_distinct, check_file_name
+from fedomics.study.schema import Study
 
 Location: TypeAlias = str | PathLike[str]
 
@@ -45,14 +48,15 @@ def simulate(
     `public_data` sets that policy at every site. Bad input and refusals raise `FedomicsError`.
     """
     checked_study, folder = _load(study, precision)
-    sources = _named(sites)
+    sources = named_sites(sites)
     annotation = read_annotation(checked_study.features, folder)
     if out is not None:
         check_folder(Path(out), [step.name for step in checked_study.steps])
 
+    rules = checked_study.input_rules
+
     def read(name: str) -> Checked:
-        source = sources[name]
-        site = from_tables(source, checked_study) if isinstance(source, Site) else from_folder(source, checked_study)
+        site = load(sources[name], rules)
         return site._replace(policy=site.policy.model_copy(update={"public_data": True})) if public_data else site
 
     clock = Progress(visible=progress)
@@ -81,7 +85,7 @@ def _load(study: Location | Mapping[str, Any], precision: str | None) -> tuple[S
     return loaded, folder
 
 
-def _named(sites: Mapping[str, Site | Location] | Iterable[Location]) -> dict[str, Site | Path]:
+def named_sites(sites: Mapping[str, Site | Location] | Iterable[Location]) -> dict[str, Site | Path]:
     if isinstance(sites, Mapping):
         pairs = [(str(name), site if isinstance(site, Site) else Path(site)) for name, site in sites.items()]
     else:
@@ -100,16 +104,25 @@ def _result(
     study: Study, data: Mapping[str, Checked], run: Run, annotation: pd.DataFrame | None, seconds: dict[str, float]
 ) -> Result:
     def annotated(table: pd.DataFrame) -> pd.DataFrame:
-        return table if annotation is None else table.join(annotation, rsuffix=".annotation")
+        if annotation is None:
+            return table
+        return table.join(annotation.rename(columns=lambda name: f"{name}.annotation" if name in table else name))
 
     steps = run.hub.steps
     tables = {step: {name: annotated(table) for name, table in done.shared.items()} for step, done in steps.items()}
     sites = {}
     for name, site in run.sites.items():
-        unshared = site.findings.unshared_features
-        notes = data[name].notes + [f"left out {len(unshared)} features that another site lacks"] * bool(len(unshared))
-        own = {step: outcome.own for step, outcome in site.findings.steps.items()}
-        sites[name] = SiteResult(own, site.ledger, notes, unshared)
+        left_out, outcomes = site.findings.left_out, site.findings.steps
+        notes = data[name].notes + [f"left out {len(left_out):,} features: see its dropped.tsv"] * bool(left_out)
+        transforms, corrections = [], {}
+        for step in study.steps:
+            transforms += filter(None, [outcomes[step.name].transform])
+            if isinstance(step, step_keys.Correction):
+                corrections[step.name] = Correction(
+                    study.name, name, study.steps[0].takes, study.features, [*transforms]
+                )
+        own = {step: outcome.own for step, outcome in outcomes.items()}
+        sites[name] = SiteResult(own, site.ledger, notes, left_out, corrections)
 
     libraries = {name: sys.modules[name].__version__ for name in ("numpy", "scipy", "numba", "pandas", "formulaic")}
     record = {

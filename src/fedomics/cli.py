@@ -6,6 +6,7 @@ import io
 import os
 import shlex
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +45,42 @@ def simulate(
     The masks, policies and code are the same as over a network.
     """
     result = fedomics.simulate(study, sites, out=out, precision=precision, public_data=public_data, progress=True)
+    _print_result(result, out)
+
+
+@app.command()
+def fedrbe(
+    sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="Folders with fedRBE's config.yml.")],
+    out: Annotated[Path, typer.Option(help="The folder for the results.")],
+    public_data: Annotated[bool, typer.Option("--public-data", help="Lift every site's refusals.")] = False,
+) -> None:
+    """Correct batch effects in folders that were prepared for fedRBE.
+
+    Also writes the equivalent study, which runs on the same folders, to OUT/study.toml.
+    """
+    from fedomics.fedrbe import run_fedrbe
+
+    _print_result(run_fedrbe(sites, out, public_data), out)
+
+
+@app.command()
+def apply(
+    correction: Annotated[Path, typer.Argument(metavar="CORRECTION.json", help="From this site's results.")],
+    site: Annotated[Path, typer.Argument(metavar="SITE_DIR", help="A folder with the new samples.")],
+    out: Annotated[Path, typer.Option(help="A new file for the corrected values.")],
+) -> None:
+    """Apply a saved correction to new samples of the same batches. Nothing leaves the site."""
+    from fedomics.report.folder import write_file
+    from fedomics.report.tsv import to_tsv
+
+    table = fedomics.Correction.load(correction).apply(site)
+    for reason, count in Counter(table.attrs.pop("left_out").values()).items():
+        print(f"note: {count:,} features: {reason}", file=sys.stderr)
+    write_file(out, to_tsv(table))
+    print(f"Wrote {len(table):,} features of {table.shape[1]:,} samples to {out}")
+
+
+def _print_result(result: "fedomics.Result", out: Path) -> None:
     for name, site in result.sites.items():
         for note in site.notes:
             print(f"note: site {name}: {note}", file=sys.stderr)

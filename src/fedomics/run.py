@@ -6,8 +6,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import Protocol
 
-import pandas as pd
-
 from fedomics.boundary.releases import Release
 from fedomics.boundary.roster import Terms
 from fedomics.boundary.sites import Sites
@@ -15,10 +13,19 @@ from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import features
 from fedomics.methods.outcome import Outcome
-from fedomics.study.schema import Step, Study
+from fedomics.study.schema import Study
+from fedomics.study.steps import Step
 
 # A method's module has `run` and `RELEASES`. It is imported when needed, because that loads or compiles its kernels.
-_METHODS = {"edger-lrt": "fedomics.methods.edger.lrt"}
+_METHODS = {
+    "edger-lrt": "edger.lrt",
+    "logcpm": "edger.logcpm",
+    "log2": "log2",
+    "limma": "linear.limma",
+    "voom": "linear.voom",
+    "remove-batch-effect": "linear.remove_batch_effect",
+    "combat": "linear.combat",
+}
 
 
 class Party(Sites, Protocol):
@@ -28,11 +35,11 @@ class Party(Sites, Protocol):
 @dataclass(frozen=True)
 class Findings:
     steps: dict[str, Outcome]
-    unshared_features: pd.Index  # this site's features that some other site lacks
+    left_out: dict[str, str]  # this site's features that no step saw, and why
 
 
 def method_of(step: Step) -> ModuleType:
-    return import_module(_METHODS[step.method])
+    return import_module(f"fedomics.methods.{_METHODS[step.method]}")
 
 
 def terms_of(study: Study) -> Terms:
@@ -42,8 +49,9 @@ def terms_of(study: Study) -> Terms:
 def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
     party.begin("", features.RELEASES)
     party.phase("matching features")
-    cohort, unshared = features.common_features(cohort, party)
-    outcomes = {}
+    cohort = features.match_features(cohort, study.input_rules.takes == "counts", party)
+    outcomes: dict[str, Outcome] = {}
+    left_out = cohort.left_out
     for step in study.steps:
         method = method_of(step)
         party.begin(step.name, method.RELEASES)
@@ -51,4 +59,5 @@ def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
             outcomes[step.name] = method.run(step, study, cohort, party)
         except StudyError as error:
             raise StudyError(f"step {step.name!r}: {error}") from None
-    return Findings(outcomes, unshared)
+        cohort = outcomes[step.name].cohort or cohort
+    return Findings(outcomes, left_out)

@@ -16,7 +16,7 @@ def compensate(link: wire.Link, terms: roster.Terms) -> None:
         if sizes is None:
             return
         for name, size in sizes:
-            words = DECLARED[name].words(terms.exact, membership.sites)
+            words = DECLARED[name].words(terms.exact, len(membership.names))
             for header, piece in wire.masked_frames(round_number, name, size, words):
                 integers = np.zeros((words, piece.stop - piece.start), ring.WORD)
                 membership.masks.apply(integers)

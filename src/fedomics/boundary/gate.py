@@ -18,8 +18,11 @@ class Gate:
     def __init__(self, link: wire.Link, name: str, terms: roster.Terms, policy: Policy, ledger: Ledger) -> None:
         self.exact = terms.exact
         self._link, self._policy, self._ledger = link, policy, ledger
-        self._membership = roster.join(link, name, terms, policy.smallest_group)
-        policy.check_run(self._membership.sites, self.exact)
+        membership = roster.join(link, name, terms, policy.smallest_group)
+        self.names: Sequence[str] = membership.names
+        self.own_name: str | None = name
+        self.min_group, self._masks = membership.min_group, membership.masks
+        policy.check_run(len(self.names), self.exact)
         self._round = 0
         self.begin("", ())
 
@@ -28,7 +31,7 @@ class Gate:
         self._step, self._allowed, self._admitted = step, releases, False
 
     def admit(self, groups: Sequence[Group], sample_ids: Sequence[str], influence: np.ndarray) -> None:
-        check_groups(groups, self._membership.min_group)
+        check_groups(groups, self.min_group)
         self._policy.check_influence(sample_ids, influence)
         self._admitted = True
 
@@ -57,7 +60,7 @@ class Gate:
         """The hub keeps the time."""
 
     def _encoding(self, release: Release) -> tuple[float, int]:
-        return release.step(self.exact, self._membership.sites), release.words(self.exact, self._membership.sites)
+        return release.step(self.exact, len(self.names)), release.words(self.exact, len(self.names))
 
     def _send(self, part: Part) -> None:
         release, values = part.release, part.values.reshape(-1)
@@ -67,5 +70,5 @@ class Gate:
                 integers = ring.encode(values[piece], step, release.bound, words)
             except ProtocolError as error:
                 raise ProtocolError(f"cannot release {release.name!r}: {error}") from None
-            self._membership.masks.apply(integers)
+            self._masks.apply(integers)
             self._link.send(header + integers.data)

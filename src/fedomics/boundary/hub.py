@@ -18,7 +18,9 @@ class Hub:
         self._sites = [link for name, link in links.items() if name != roster.COMPENSATOR]
         self._compensators = [link for name, link in links.items() if name == roster.COMPENSATOR]
         self._round, self._step, self._phase = 0, "", ""
-        roster.gather(links, terms)
+        self.names: Sequence[str] = sorted(name for name in links if name != roster.COMPENSATOR)
+        self.own_name: str | None = None
+        self.min_group = roster.gather(links, terms)
 
     @property
     def rounds(self) -> int:

@@ -54,7 +54,11 @@ FEATURE_SKETCH = _declare(
     )
 )
 FEATURE_IDS = _declare(
-    Release("feature-ids", "The ids of the features that every site lists.", bound=2.0**41, uses_expression=False)
+    Release(
+        "feature-ids",
+        "The ids of the features that every site lists or, for intensities, that three sites measured.",
+        uses_expression=False,
+    )
 )
 GROUP_SIZES = _declare(
     Release("group-sizes", "The number of samples in all, and in each level or combination.", uses_expression=False)
@@ -85,7 +89,7 @@ LIBRARY_HISTOGRAM = _declare(
 LIBRARY_SUMS = _declare(
     Release(
         "library-sums",
-        "The sums of all library sizes, plain and normalised, and of the log normalisation factors.",
+        "Sums over all samples of the normalised library sizes, of their logs and inverses, and of the log normalisation factors.",
         resolution=2.0**-60,
         bound=2.0**60,
     )
@@ -161,4 +165,69 @@ DEVIANCES = _declare(
 )
 RESIDUAL_DF = _declare(
     Release("residual-df", "For each gene, the degrees of freedom left once groups with no counts are set aside.")
+)
+BATCH_COUNT = _declare(Release("batch-count", "How many batches each site has.", uses_expression=False))
+COVERAGE = _declare(
+    Release("coverage", "For each feature, how many sites have values, and how many values each level has.")
+)
+BATCH_PRESENCE = _declare(
+    Release(
+        "batch-presence",
+        "For each feature, whether each single batch has no values, a few, or at least five (limma's centring).",
+        bound=2.0**52,
+    )
+)
+BATCH_FAULTS = _declare(
+    Release("batch-faults", "For each feature, how many batches have under two values, or equal ones (ComBat).")
+)
+DESIGN_BY_FEATURE = _declare(
+    Release(
+        "design-by-feature",
+        "For each feature, sums and products of the covariates over the samples that have a value.",
+        resolution=2.0**-64,
+        bound=2.0**52,
+    )
+)
+NORMAL_EQUATIONS = _declare(
+    Release(
+        "normal-equations",
+        "For each feature, its products with the shared covariates and itself, after batch or patient means are removed.",
+        resolution=2.0**-64,
+        bound=2.0**52,
+    )
+)
+LOG_COUNT_EQUATIONS = _declare(
+    Release(
+        "log-count-equations",
+        "For each gene, the sum of its log counts and their weighted products with the shared covariates (voom).",
+        resolution=2.0**-18,
+        exact_resolution=2.0**-50,
+        bound=2.0**34,
+    )
+)
+FEATURE_SUMS = _declare(
+    Release("feature-sums", "For each feature, the sum of its values.", resolution=2.0**-30, bound=2.0**30)
+)
+CENTRES = _declare(
+    Release(
+        "centres",
+        "For each feature, a weighted mean of the batch means. Where limma's centring needs it, one batch's mean.",
+        resolution=2.0**-64,
+        bound=2.0**52,
+    )
+)
+BATCH_SPREADS = _declare(
+    Release(
+        "batch-spreads",
+        "For each feature, the residual sum of squares in each batch, if batches span sites (ComBat).",
+        resolution=2.0**-64,
+        bound=2.0**52,
+    )
+)
+VARIANCE_PARTS = _declare(
+    Release(
+        "variance-parts",
+        "For each feature, roughly how far batches of five or more values, kept terms and residuals spread.",
+        resolution=2.0**-5,
+    )
 )

@@ -31,12 +31,12 @@ class Member(NamedTuple):
 @dataclass(frozen=True)
 class Membership:
     masks: Masks
-    sites: int
+    names: list[str]  # of the sites
     min_group: int  # the strictest among the sites
 
 
-def gather(links: Mapping[str, wire.Link], terms: Terms) -> None:
-    """At the hub: hear from everyone, then tell everyone."""
+def gather(links: Mapping[str, wire.Link], terms: Terms) -> int:
+    """At the hub: hear from everyone, then tell everyone. Returns the strictest `min_group`."""
     members = []
     for name, link in links.items():
         their_terms, member = wire.receive_value(link, wire.Kind.HELLO, 0)
@@ -44,6 +44,7 @@ def gather(links: Mapping[str, wire.Link], terms: Terms) -> None:
             raise ProtocolError(f"{name} has another study, or another name")
         members.append(member)
     wire.send_value(links.values(), wire.Kind.ROSTER, 0, (terms, sorted(members)))
+    return max(Member(*member).min_group for member in members)
 
 
 def join(link: wire.Link, name: str, terms: Terms, min_group: int) -> Membership:
@@ -64,4 +65,4 @@ def join(link: wire.Link, name: str, terms: Terms, min_group: int) -> Membership
     }
     run_id = hashlib.sha256(repr((tuple(terms), listed)).encode()).digest()
     strictest = max(member.min_group for member in members)
-    return Membership(Masks(name, secret, partners, run_id), len(names - {COMPENSATOR}), strictest)
+    return Membership(Masks(name, secret, partners, run_id), sorted(names - {COMPENSATOR}), strictest)

@@ -23,6 +23,9 @@ class Sites(Protocol):
     """
 
     exact: bool
+    names: Sequence[str]  # of all sites, sorted
+    own_name: str | None
+    min_group: int  # the strictest among the sites' policies
 
     def sum(self, *parts: Part) -> Sequence[np.ndarray]:
         """Sum each part over all sites, in one round."""

@@ -1,6 +1,6 @@
 """What a method is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,30 @@ class Cohort:
     """One party's samples."""
 
     features: pd.Index
-    values: Floats  # [samples, features]
+    values: Floats  # [samples, features]; NaN is missing
     samples: pd.DataFrame  # indexed by sample id; levels are spelled as in the study
+    left_out: dict[str, str] = field(default_factory=dict)  # this site's features that are gone, and why
+    last_batch: str | None = None  # the one of this site's batches that is ordered after its others
 
     @classmethod
     def empty(cls, study: Study) -> "Cohort":
         """The hub's."""
-        return cls(pd.Index([], dtype=str), np.empty((0, 0)), pd.DataFrame({name: [] for name in study.columns}))
+        samples = pd.DataFrame({name: [] for name in study.input_rules.columns})
+        return cls(pd.Index([], dtype=str), np.empty((0, 0)), samples)
+
+    def without(self, reasons: np.ndarray) -> "Cohort":
+        """Keep the features whose reason is empty."""
+        gone = reasons != ""
+        if not gone.any():
+            return self
+        own = np.flatnonzero(gone)[~np.isnan(self.values[:, gone]).all(axis=0)]
+        left_out = self.left_out | dict(zip(self.features[own].tolist(), reasons[own], strict=True))
+        return replace(
+            self, features=self.features[~gone], values=self.values.compress(~gone, axis=1), left_out=left_out
+        )
+
+    def table(self) -> pd.DataFrame:
+        """Features by samples, without the features for which this site has no value."""
+        measured = ~np.isnan(self.values).all(axis=0)
+        values = self.values if measured.all() else self.values.compress(measured, axis=1)
+        return pd.DataFrame(values.T, self.features[measured], self.samples.index.rename(None), copy=False)

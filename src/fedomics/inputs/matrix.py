@@ -1,4 +1,4 @@
-"""The count matrix: its samples joined to the sheet's by id, its features, and its values."""
+"""The matrix: its samples joined to the sheet's by id, its features, and its values."""
 
 import re
 from collections.abc import Collection
@@ -8,10 +8,10 @@ import pandas as pd
 
 from fedomics.errors import InputError, some
 from fedomics.inputs.cells import as_numbers, as_text
+from fedomics.inputs.values import check_counts, check_intensities
 from fedomics.stats.arrays import Floats
-from fedomics.study.schema import FeatureRules
+from fedomics.study.schema import InputRules
 
-LARGEST_COUNT = 1e10
 LONGEST_ID = 10_000
 
 _SUMMARY_ROWS = (
@@ -23,10 +23,10 @@ _NUMERIC_ANNOTATION = re.compile(r"chr|chromosome|start|end|strand|(gene_?)?leng
 _DATE = r"\d{1,2}[-. ](jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-\d+)?|\d{4}-\d\d-\d\d.*|\d+/\d+/\d+"
 
 
-def check_counts(
-    table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], rules: FeatureRules, notes: list[str]
+def check_matrix(
+    table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], rules: InputRules, notes: list[str]
 ) -> tuple[pd.Index, Floats]:
-    """Feature ids, and counts as [samples, features]. `listed` also holds the samples that are left out."""
+    """Feature ids, and values as [samples, features]. `listed` also holds the samples that are left out."""
     table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
     folded = [name.casefold() for name in listed]
     if not table.columns.str.casefold().isin(folded).any() and table.index.str.lower().isin(folded).any():
@@ -38,9 +38,18 @@ def check_counts(
         notes.append(f"left out the summary rows {some(table.index[summaries])}")
         table = table[~summaries]
     table = table.iloc[:, _sample_columns(table, wanted, listed, notes)]
-    counts = np.ascontiguousarray(as_numbers(table).T)
-    _check_values(counts, table)
-    return _one_row_each(table.index, counts, rules, notes)
+    if table.empty:
+        raise InputError("there are no features")
+    values = np.array(as_numbers(table).T, order="C", copy=True if rules.features.zeros == "missing" else None)
+    if rules.takes == "counts":
+        check_counts(values, table)
+    else:
+        check_intensities(values, table, rules.takes == "logs", rules.features)
+    return _one_row_each(table.index, values, rules, notes)
+
+
+def sample_names(table: pd.DataFrame) -> list[str]:
+    return [str(name) for name, cells in table.items() if _looks_like_a_sample(str(name), cells)]
 
 
 def _sample_columns(table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], notes: list[str]) -> list[int]:
@@ -79,58 +88,31 @@ def _mismatch(absent: list[str], unlisted: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _check_values(counts: Floats, table: pd.DataFrame) -> None:
-    if not counts.size:
-        raise InputError("there are no features")
-    if not (counts.min() >= 0 and counts.max() <= LARGEST_COUNT):
-        wrong = ~((counts >= 0) & (counts <= LARGEST_COUNT))
-        sample, feature = np.unravel_index(wrong.argmax(), wrong.shape)
-        value = counts[sample, feature]
-        problem = (
-            "is missing. Write 0 where there were no reads, or remove the feature"
-            if np.isnan(value)
-            else f"is negative ({value:g}). Give raw counts, not logged or corrected values"
-            if value < 0
-            else f"is {value:g}, above the limit of {LARGEST_COUNT:g}. Give raw counts"
-        )
-        more = f" {wrong.sum()} cells are at fault." if wrong.sum() > 1 else ""
-        raise InputError(f"the count of feature {table.index[feature]!r} in {table.columns[sample]!r} {problem}.{more}")
-
-    sizes = counts.sum(axis=1)
-    if len(empty := table.columns[sizes == 0]):
-        raise InputError(f"there are no counts at all for {some(empty)}. List it under `exclude` in site.toml.")
-    if (counts[0] % 1).any() or (counts.max() < 1000 and (counts % 1).any()):
-        if np.allclose(sizes, 1e6, rtol=1e-3):
-            raise InputError("every sample sums to a million, so these are TPM or CPM. edgeR needs raw counts.")
-        if counts.max() < 30:
-            raise InputError("the values are fractions below 30, so they look logged. edgeR needs raw counts.")
-        if counts.max() < 1000 and counts[counts % 1 > 0].min() > 1 and np.array_equal(counts, counts.round(3)):
-            raise InputError(
-                "no count reaches 1000 and some have three decimals, so dots may mark thousands. Remove them."
-            )
-
-
-def _one_row_each(ids: pd.Index, counts: Floats, rules: FeatureRules, notes: list[str]) -> tuple[pd.Index, Floats]:
+def _one_row_each(ids: pd.Index, values: Floats, rules: InputRules, notes: list[str]) -> tuple[pd.Index, Floats]:
     lengths = ids.str.len()
     if lengths.min() == 0 or lengths.max() > LONGEST_ID:
         row = np.argmax((lengths == 0) | (lengths > LONGEST_ID)) + 1
         raise InputError(f"feature number {row} needs an id of 1 to {LONGEST_ID} characters, in the first column")
     if len(dates := ids[ids.str.fullmatch(_DATE, case=False)]):
         notes.append(f"the feature ids {some(dates)} look like gene symbols that a spreadsheet made into dates")
-    ids = without_versions(ids) if rules.strip_versions else ids
+    ids, rule = without_versions(ids) if rules.features.strip_versions else ids, rules.features.duplicates
     if not ids.has_duplicates:
-        return ids, counts
+        return ids, values
     repeated = ids.duplicated()
-    if rules.duplicates == "stop":
+    if rule == "stop":
         raise InputError(
             f"the feature {some(ids[repeated].unique())} is on several rows. Make the ids unique, or set "
             'duplicates = "sum" or "first" under [features] in the study.'
         )
-    notes.append(f"merged the rows of {some(ids[repeated].unique())} (duplicates = {rules.duplicates})")
-    merged = counts.compress(~repeated, axis=1)
-    if rules.duplicates == "sum":
-        np.add.at(merged.T, ids[~repeated].get_indexer(ids[repeated]), counts.T[repeated])
-    return ids[~repeated], merged
+    notes.append(f"merged the rows of {some(ids[repeated].unique())} (duplicates = {rule})")
+    if rule == "first":
+        return ids[~repeated], values.compress(~repeated, axis=1)
+    if rules.takes == "logs":
+        raise InputError(
+            'logged values cannot be summed. Make the ids unique, or set duplicates = "first" in the study.'
+        )
+    merged = pd.DataFrame(values.T, ids).groupby(level=0, sort=False).sum(min_count=1)
+    return merged.index, np.ascontiguousarray(merged.to_numpy().T)
 
 
 def without_versions(ids: pd.Index) -> pd.Index:

@@ -8,6 +8,7 @@ from fedomics.study.toml import Table
 
 class Files(Table):
     counts: str | None = None
+    intensities: str | None = None
     samples: str | None = None
 
 
@@ -16,4 +17,5 @@ class Settings(Table):
     columns: dict[str, str] = {}  # the sheet's column: the study's variable
     levels: dict[str, dict[str, str]] = {}  # per variable, the sheet's spelling: the study's level
     exclude: list[str] = []
+    last_batch: str | None = None
     policy: Policy = Field(default_factory=Policy)

@@ -10,7 +10,8 @@ from fedomics.errors import InputError, some
 from fedomics.inputs.cells import MISSING, as_numbers, as_text
 from fedomics.inputs.settings import Settings
 from fedomics.study.formula import SITE, Kind
-from fedomics.study.schema import NORM_FACTOR, Study
+from fedomics.study.schema import InputRules
+from fedomics.study.steps import NORM_FACTOR
 from fedomics.study.toml import nearest, suggest
 
 
@@ -25,30 +26,30 @@ def sample_ids(sheet: pd.DataFrame) -> pd.Index:
     return ids
 
 
-def check_sheet(sheet: pd.DataFrame, study: Study, settings: Settings, notes: list[str]) -> pd.DataFrame:
+def check_sheet(sheet: pd.DataFrame, rules: InputRules, settings: Settings, notes: list[str]) -> pd.DataFrame:
     """The samples that take part, with the columns that the study reads."""
     sheet = sheet.set_axis(sample_ids(sheet), axis=0).set_axis(as_text(sheet.columns), axis=1)
     for name in (*settings.levels, *settings.columns.values()):
-        if name not in (known := [*study.variables, *study.samples.keep, NORM_FACTOR]):
+        if name not in (known := [*rules.variables, *rules.samples.keep, NORM_FACTOR]):
             notes.append(f"site.toml maps {name!r}, which this study does not use. {suggest(name, known)}")
     sheet = sheet.rename(columns=settings.columns)
     if any(name.casefold() == SITE and cells.nunique() > 1 for name, cells in sheet.items()):
         notes.append("the sheet's column `site` is not used: all samples in one folder are one site")
 
     sheet = sheet[~sheet.index.isin(settings.exclude)]
-    for name, values in study.samples.keep.items():
+    for name, values in rules.samples.keep.items():
         cells = as_text(_column(sheet, name))
-        levels = study.variables.get(name)
+        levels = rules.variables.get(name)
         spelled = _spelled(cells, levels if isinstance(levels, tuple) else tuple(values), settings.levels.get(name, {}))
         if len(others := cells[~spelled.isin(values)]):
             notes.append(f"left out {len(others)} samples whose {name} is {some(others.unique())} (samples.keep)")
         sheet = sheet[spelled.isin(values)]
 
-    columns = {name: _typed(name, kind, _column(sheet, name), settings) for name, kind in study.columns.items()}
+    columns = {name: _typed(name, kind, _column(sheet, name), settings) for name, kind in rules.columns.items()}
     samples = pd.DataFrame(columns, index=sheet.index)
     for name in columns:
         missing = samples.index[samples[name].isna()]
-        if len(missing) and not study.samples.drop_missing:
+        if len(missing) and not rules.samples.drop_missing:
             raise InputError(
                 f"column {name!r} has no value for {some(missing)}. Fill it in, list these samples under `exclude` in "
                 "site.toml, or set drop_missing = true under [samples] in the study."

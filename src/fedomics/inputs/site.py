@@ -2,34 +2,39 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from fedomics.boundary.policy import Policy
 from fedomics.errors import InputError, some
+from fedomics.inputs import fedrbe
 from fedomics.inputs.cells import as_text
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.delimited import read_delimited
-from fedomics.inputs.matrix import check_counts
+from fedomics.inputs.matrix import check_matrix, sample_names
 from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import check_sheet, sample_ids
-from fedomics.study.schema import Study
+from fedomics.study.schema import InputRules
+from fedomics.study.steps import RAW_COUNTS
 
 
 @dataclass(frozen=True)
 class Site:
     """One site's tables.
 
-    `counts` is features by samples and `samples` has a row per sample. Ids are the index or, where that only numbers
-    the rows, the first column. `settings` takes the keys of `site.toml`, such as `{"policy": {"min_group": 10}}`.
+    `counts` or `intensities` is features by samples, and `samples` has a row per sample. Ids are the index or, where
+    that only numbers the rows, the first column. `settings` takes the keys of `site.toml`, such as
+    `{"policy": {"min_group": 10}}`.
     """
 
-    counts: pd.DataFrame
-    samples: pd.DataFrame
+    counts: pd.DataFrame | None = None
+    samples: pd.DataFrame | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
+    intensities: pd.DataFrame | None = None
 
 
 class Checked(NamedTuple):
@@ -38,40 +43,86 @@ class Checked(NamedTuple):
     notes: list[str]  # what was left out or merged; these stay at the site
 
 
-def from_tables(site: Site, study: Study) -> Checked:
-    if not (isinstance(site.counts, pd.DataFrame) and isinstance(site.samples, pd.DataFrame)):
-        raise InputError("counts and samples must be pandas DataFrames")
+class _Named(NamedTuple):
+    table: pd.DataFrame
+    name: str
+
+
+def load(source: Site | Path, rules: InputRules) -> Checked:
+    return from_tables(source, rules) if isinstance(source, Site) else from_folder(source, rules)
+
+
+def from_tables(site: Site, rules: InputRules) -> Checked:
+    kind, matrix = ("counts", site.counts) if site.intensities is None else ("intensities", site.intensities)
+    if (site.counts is None) == (site.intensities is None) or not isinstance(matrix, pd.DataFrame):
+        raise InputError("give either counts or intensities, as a pandas DataFrame")
+    if not isinstance(site.samples, pd.DataFrame) and (rules.columns or site.samples is not None):
+        raise InputError("give samples, as a pandas DataFrame")
+    _check_kind(kind, rules)
     settings = Settings.checked(site.settings, "settings", InputError)
-    sheet = _with_ids(site.samples, [*study.variables, *study.columns, *settings.columns])
-    counts = _with_ids(site.counts, list(as_text(sheet.index)))
-    return _check(counts, "counts", sheet, "samples", settings, study)
+    sheet = (
+        None if site.samples is None else _Named(_with_ids(site.samples, _sheet_columns(rules, settings)), "samples")
+    )
+    ids = list(as_text(matrix.select_dtypes("number").columns if sheet is None else sheet.table.index))
+    return _check(_Named(_with_ids(matrix, ids), kind), sheet, settings, rules)
 
 
-def from_folder(folder: Path, study: Study) -> Checked:
+def from_folder(folder: Path, rules: InputRules) -> Checked:
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give a folder that holds counts.tsv and samples.tsv.")
+        raise InputError(f"{folder} is not a folder. Give a folder that holds the matrix and the sample sheet.")
     settings_path = next((path for path in folder.iterdir() if path.name.casefold() == "site.toml"), None)
     settings = Settings.read(settings_path, InputError) if settings_path else Settings()
+    if config := fedrbe.find_config(folder):
+        prepared = fedrbe.read_folder(folder, config)
+        settings = settings.model_copy(update={"last_batch": prepared.last_batch or settings.last_batch})
+        matrix, sheet = _Named(prepared.held_back(), config.data_filename), _Named(prepared.samples, "the design")
+        return _check(matrix, sheet, settings, rules)
+
+    kinds = ["counts", "intensities"] if rules.takes == "counts" else ["intensities", "counts"]
+    kind = next((kind for kind in kinds if getattr(settings.files, kind) or _candidates(folder, kind)), kinds[0])
+    path = _find(folder, kind, getattr(settings.files, kind))
+    with _in_file(path.name):
+        _check_kind(kind, rules)
+    if not (rules.columns or settings.files.samples or _candidates(folder, "samples")):
+        return _check(_Named(read_delimited(path, (), as_text=False), path.name), None, settings, rules)
     sheet_path = _find(folder, "samples", settings.files.samples)
-    counts_path = _find(folder, "counts", settings.files.counts)
-    sheet = read_delimited(sheet_path, [*study.variables, *study.columns, *settings.columns], as_text=True)
-    counts = read_delimited(counts_path, list(as_text(sheet.index)), as_text=False)
-    return _check(counts, counts_path.name, sheet, sheet_path.name, settings, study)
+    sheet = _Named(read_delimited(sheet_path, _sheet_columns(rules, settings), as_text=True), sheet_path.name)
+    matrix = _Named(read_delimited(path, list(as_text(sheet.table.index)), as_text=False), path.name)
+    return _check(matrix, sheet, settings, rules)
 
 
-def _check(
-    counts: pd.DataFrame, counts_name: str, sheet: pd.DataFrame, sheet_name: str, settings: Settings, study: Study
-) -> Checked:
+def _check_kind(kind: str, rules: InputRules) -> None:
+    if kind == "counts" and rules.takes == "logs":
+        raise InputError(RAW_COUNTS)
+    if kind == "intensities" and rules.takes == "counts":
+        raise InputError("the study takes counts. Use limma for intensities or, if these are counts, name them so.")
+
+
+def _sheet_columns(rules: InputRules, settings: Settings) -> list[str]:
+    return [*rules.variables, *rules.columns, *settings.columns]
+
+
+def _check(matrix: _Named, sheet: _Named | None, settings: Settings, rules: InputRules) -> Checked:
+    """Without a sheet, which is possible when no variable is read, every column is a sample."""
     notes: list[str] = []
-    with _in_file(sheet_name):
-        ids = sample_ids(sheet)
-        samples = check_sheet(sheet, study, settings, notes)
+    sheet = sheet or _Named(pd.DataFrame(index=sample_names(matrix.table)), matrix.name)
+    with _in_file(sheet.name):
+        ids = sample_ids(sheet.table)
+        samples = check_sheet(sheet.table, rules, settings, notes)
     # A mistyped id must not leave in the study a patient who was meant to be out.
-    if unknown := set(settings.exclude).difference(ids, as_text(counts.columns)):
+    if settings.exclude and (unknown := set(settings.exclude).difference(ids, as_text(matrix.table.columns))):
         raise InputError(f"site.toml: `exclude` lists {some(sorted(unknown))}, which is not a sample id here")
-    with _in_file(counts_name):
-        features, values = check_counts(counts, samples.index, [*ids, *settings.exclude], study.features, notes)
-    return Checked(Cohort(features, values, samples), settings.policy, notes)
+    with _in_file(matrix.name):
+        features, values = check_matrix(matrix.table, samples.index, [*ids, *settings.exclude], rules, notes)
+
+    cohort = Cohort(features, values, samples, last_batch=settings.last_batch)
+    if rules.takes != "counts":
+        counts, least = len(values) - np.isnan(values).sum(axis=0), rules.features.min_site_values
+        reasons = np.where(counts == 0, "no values here", np.where(counts < least, f"under {least} values here", ""))
+        gone = np.flatnonzero(counts < max(least, 1))
+        left_out = dict(zip(features[gone].tolist(), reasons[gone].tolist(), strict=True))
+        cohort = replace(cohort.without(reasons), left_out=left_out)
+    return Checked(cohort, settings.policy, notes)
 
 
 def _with_ids(table: pd.DataFrame, data_columns: list[str]) -> pd.DataFrame:
@@ -81,12 +132,16 @@ def _with_ids(table: pd.DataFrame, data_columns: list[str]) -> pd.DataFrame:
     return table
 
 
+def _candidates(folder: Path, stem: str) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.name.casefold().startswith(f"{stem}.") and path.is_file())
+
+
 def _find(folder: Path, stem: str, named: str | None) -> Path:
     if named:
         if not (folder / named).is_file():
             raise InputError(f"site.toml: files.{stem} names {named!r}, and there is no such file")
         return folder / named
-    found = sorted(path for path in folder.iterdir() if path.name.casefold().startswith(f"{stem}.") and path.is_file())
+    found = _candidates(folder, stem)
     if len(found) != 1:
         problem = f"several files could be it: {some(path.name for path in found)}" if found else "there is none"
         raise InputError(

@@ -1,11 +1,12 @@
 """The pooled design matrix, which no party ever holds: its rank, its groups, and a well-scaled basis for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.releases import DESIGN_PRODUCTS, GROUP_SIZES
+from fedomics.boundary.releases import DESIGN_PRODUCTS, GROUP_SIZES, Part
 from fedomics.boundary.sites import Group, Sites
 from fedomics.errors import StudyError
 from fedomics.stats.arrays import Floats
@@ -23,16 +24,28 @@ class Design:
 
     local: LocalEffects
     shared: Floats  # [own samples, shared]
+    plain: Floats  # the same, before the local effects were removed from it
     to_formula: Floats  # takes coefficients in this basis to those of the formula's columns
     squares: Floats  # each column's sum of squares over all sites, after the local effects
     constant: Floats  # the coefficients that raise every sample by 1; zeros where local effects do that
     samples: int  # at all sites
     residual_df: int
+    groups: Sequence[Group] = ()
+    alongside: Sequence[Floats] = ()  # the totals of other parts that shared its round
 
     @classmethod
     def intercept_only(cls, other: "Design") -> "Design":
         own, samples, one = len(other.shared), other.samples, np.ones(1)
-        return cls(LocalEffects.none(own), np.ones((own, 1)), np.eye(1), one * samples, one, samples, samples - 1)
+        return cls(
+            LocalEffects.none(own),
+            np.ones((own, 1)),
+            np.ones((own, 1)),
+            np.eye(1),
+            one * samples,
+            one,
+            samples,
+            samples - 1,
+        )
 
     def shared_leverages(self) -> Floats:
         return np.sum(self.shared**2 / self.squares, axis=1)
@@ -61,6 +74,7 @@ class Design:
         smaller = replace(
             self,
             shared=self.shared @ basis,
+            plain=self.plain @ basis,
             to_formula=self.to_formula @ basis,
             squares=squares,
             constant=projection @ self.constant,
@@ -69,16 +83,17 @@ class Design:
         return smaller, projection
 
 
-def pooled_design(formula: Formula, samples: pd.DataFrame, sites: Sites) -> Design:
+def pooled_design(formula: Formula, samples: pd.DataFrame, sites: Sites, *alongside: Part) -> Design:
     """Build the design, and stop unless it is of full rank and every site's policy admits it."""
     local, raw = formula.local_effects(samples), formula.shared_matrix(samples)
     within = local.residuals(raw)
-    own_sizes = formula.shared_groups(samples)
-    sizes, products, magnitudes, local_rank = sites.sum(
+    own_sizes = {label: int(members.sum()) for label, members in formula.shared_groups(samples).items()}
+    sizes, products, magnitudes, local_rank, *extra = sites.sum(
         GROUP_SIZES.of(list(own_sizes.values())),
         DESIGN_PRODUCTS.of(within.T @ within),
         DESIGN_PRODUCTS.of(np.sum(raw**2, axis=0)),
         DESIGN_PRODUCTS.of(local.rank),
+        *alongside,
     )
     groups = [Group(label, own, int(total)) for (label, own), total in zip(own_sizes.items(), sizes, strict=True)]
     count = groups[0].total
@@ -94,7 +109,7 @@ def pooled_design(formula: Formula, samples: pd.DataFrame, sites: Sites) -> Desi
         )
 
     constant = np.array([float(not column.term) for column in formula.columns])
-    design = Design(local, within @ basis, basis, squares, constant, count, residual_df)
+    design = Design(local, within @ basis, raw @ basis, basis, squares, constant, count, residual_df, groups, extra)
     sites.admit(groups, list(samples.index), design.shared_leverages() / np.maximum(1 - local.leverages(), 1e-6))
     return design
 

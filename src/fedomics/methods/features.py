@@ -9,68 +9,83 @@ from fedomics.boundary.releases import FEATURE_COUNT, FEATURE_IDS, FEATURE_SKETC
 from fedomics.boundary.sites import Sites
 from fedomics.errors import InputError, StudyError, some
 from fedomics.inputs.cohort import Cohort
-from fedomics.stats.arrays import Ints
+from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.sketch import recover, sketch
 
 RELEASES = (FEATURE_COUNT, FEATURE_SKETCH, FEATURE_IDS)
 
-_BYTES_PER_VALUE = 4
+_FEWEST_SITES = 3
 _MOST_DOUBLINGS = 12
+_WORD = np.dtype("<u4")
 
 
-def common_features(cohort: Cohort, sites: Sites) -> tuple[Cohort, pd.Index]:
-    """The cohort with the features that every site lists, in one order; and this site's other features.
+def sites_needed(sites: Sites) -> int:
+    """How many must have measured a feature. A run of fewer than three needs every site's consent."""
+    return min(_FEWEST_SITES, len(sites.names))
 
-    A feature that a site's table lacks is not a count of zero there, so it cannot be analysed.
+
+def match_features(cohort: Cohort, counts: bool, sites: Sites) -> Cohort:
+    """The cohort with the same features in the same order at every party.
+
+    Counts take the features that every site lists, because a missing row is not a count of zero. Intensities take those
+    that enough sites measured, and are missing at the others.
     """
-    ids = cohort.features.to_numpy(object)
-    encoded = np.array([name.encode() for name in ids], object)
+    needed = len(sites.names) if counts else sites_needed(sites)
+    encoded = np.array([name.encode() for name in cohort.features.tolist()], object)
     keys = pd.util.hash_array(encoded, categorize=False).view(np.int64)
-    lengths = np.fromiter(map(len, encoded), np.int64, len(ids))
+    words = np.fromiter(map(len, encoded), np.int64, len(keys)) // _WORD.itemsize + 1  # with room for a separator
 
-    rows, site_count = sites.sum(FEATURE_COUNT.of([len(ids), len(ids) > 0]))[0].astype(int)
-    details = np.vstack([lengths, np.arange(len(ids))])
+    average = int(sites.sum(FEATURE_COUNT.of(len(keys)))[0]) // len(sites.names)
+    details = np.vstack([words, np.arange(len(keys))])
     for doubling in range(_MOST_DOUBLINGS):
-        width = (50 + rows // site_count // 2) << doubling
-        common = sites.sum_then(
-            lambda total: _common(total, site_count), FEATURE_SKETCH.of(sketch(keys, details, width))
-        )
-        if common is not None:
+        width = (50 + (average // 2 if counts else average)) << doubling
+        table = FEATURE_SKETCH.of(sketch(keys, details, width))
+        if chosen := sites.sum_then(lambda total: _choose(total, needed, len(sites.names)), table):
             break
     else:
         raise StudyError("the sites' tables have too few feature ids in common. Use one kind of id at all sites.")
-    common_keys, text_bytes, widespread = common
+    chosen_keys, chosen_words, holders, expected = chosen
 
-    positions = pd.Index(keys).get_indexer(common_keys) if len(ids) else np.empty(0, np.int64)
-    others = cohort.features.delete(positions)
-    if len(common_keys) <= widespread / 2 and len(others):
+    places = pd.Index(chosen_keys).get_indexer(keys)
+    own, others = np.flatnonzero(places >= 0), cohort.features[places < 0]
+    where = "every site" if counts else f"{needed} sites"
+    if len(own) <= (expected / 2 if counts else len(keys) / 20) and len(others):
         raise InputError(
-            f"only {len(common_keys)} of the {len(ids)} feature ids here are at every site. The others include "
+            f"only {len(own)} of the {len(keys)} feature ids here are at {where}. The others include "
             f"{some(others, 3)}. Use one kind of id at all sites; if only Ensembl versions differ, set "
             "strip_versions = true under [features] in the study."
         )
 
-    # Every site adds the same text, so the total is that text times the number of sites.
-    text = b"\0".join(encoded[positions]).ljust(text_bytes + -text_bytes % _BYTES_PER_VALUE, b"\0")
-    (total,) = sites.sum(FEATURE_IDS.of(np.frombuffer(text, "<u4")))
-    names = (total / site_count).astype("<u4").tobytes()[:text_bytes].decode().split("\0")
+    def read_ids(total: Floats) -> str:
+        """Each holder added the same text, so the total is that text times their number."""
+        text = (total / np.repeat(holders, chosen_words)).astype(_WORD).tobytes()
+        return text.replace(b"\xff", b"").decode()
+
+    text = np.zeros(chosen_words.sum())
+    padded = b"".join([name + b"\0\xff\xff\xff"[: 4 - len(name) % 4] for name in encoded[own]])
+    shift = (np.cumsum(chosen_words) - chosen_words)[places[own]] - (np.cumsum(words[own]) - words[own])
+    text[np.repeat(shift, words[own]) + np.arange(words[own].sum())] = np.frombuffer(padded, _WORD)
+    names = pd.Index(sites.sum_then(read_ids, FEATURE_IDS.of(text)).split("\0")[:-1], name="feature")
 
     values = cohort.values
-    if not len(values):
-        values = np.empty((0, len(names)))
-    elif not np.array_equal(positions, np.arange(len(ids))):
-        values = values.take(positions, axis=1)
-    return replace(cohort, features=pd.Index(names, name="feature"), values=values), others
+    if not np.array_equal(places, np.arange(len(names))):
+        sources = np.zeros(len(names), np.int64)
+        sources[places[own]] = own
+        values = values.take(sources, axis=1) if len(values) else np.empty((0, len(names)))
+        values[:, np.delete(np.arange(len(names)), places[own])] = np.nan
+    reason = "not at every site" if counts else f"measured at fewer than {needed} sites"
+    left_out = cohort.left_out | dict.fromkeys(others.tolist(), reason)
+    return replace(cohort, features=names, values=values, left_out=left_out)
 
 
-def _common(total: np.ndarray, site_count: int) -> tuple[Ints, int, int] | None:
-    """The common keys in their average order, the length of their ids as one text, and how many there should be."""
+def _choose(total: Floats, needed: int, sites: int) -> tuple[Ints, Ints, Ints, int] | None:
+    """The keys that enough sites hold, in their average order; their lengths and holders; how many to expect."""
     recovered = recover(total.astype(np.int64))
     if recovered is None:
         return None
-    keys, holders, (lengths, rows) = recovered
-    common = np.flatnonzero(holders == site_count)
-    common = common[np.lexsort((keys[common], rows[common]))]
-    text_bytes = int(lengths[common].sum()) // site_count + max(len(common) - 1, 0)
-    # Compare with what most sites list, and with an average table, in case no two sites agree.
-    return keys[common], text_bytes, max(int(np.sum(2 * holders > site_count)), int(holders.sum()) // site_count // 2)
+    keys, holders, (words, rows) = recovered
+    chosen = np.flatnonzero(holders >= needed)
+    chosen = chosen[np.lexsort((keys[chosen], rows[chosen] / holders[chosen]))]
+    # Expect what most sites list or, in case no two agree, half an average table.
+    expected = max(int(np.sum(2 * holders > sites)), int(holders.sum()) // sites // 2)
+    return keys[chosen], words[chosen] // holders[chosen], holders[chosen], expected

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
+
+from fedomics.inputs.cohort import Cohort
+from fedomics.methods.transforms import Transform
 
 
 @dataclass
@@ -12,3 +16,13 @@ class Outcome:
     comparisons: dict[str, str] = field(default_factory=dict)  # what each test's table compares, in words
     figures: dict[str, float] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    cohort: Cohort | None = None  # what later steps see, if this one changes it
+    transform: Transform | None = None  # the same change, for new samples
+
+    def list_dropped(self, features: pd.Index, reasons: np.ndarray) -> None:
+        gone = reasons != ""
+        self.shared["dropped"] = pd.DataFrame({"reason": reasons[gone]}, features[gone], dtype=object)
+
+
+def reasons_table(reasons: dict[str, str]) -> pd.DataFrame:
+    return pd.DataFrame({"reason": list(reasons.values())}, pd.Index(list(reasons), name="feature"), dtype=object)

@@ -52,10 +52,26 @@ def write_folder(out: Path, files: Mapping[str, bytes]) -> Path | None:
     return archive if earlier else None
 
 
+def write_file(path: Path, content: bytes) -> None:
+    if path.exists():
+        raise FedomicsError(f"{path} exists already. Choose another name.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as staging:
+            Path(staging, "file").write_bytes(content)
+            Path(staging, "file").rename(path)
+    except OSError as error:
+        raise FedomicsError(f"cannot write to {path}: {error.strerror}") from None
+
+
 def _earlier_run(out: Path) -> list[Path]:
     try:
         run = json.loads((out / "run.json").read_bytes())
-        names = {*run["steps"], *_ALWAYS} if "fedomics" in run["versions"] else set()
+        names = (
+            {*run["steps"], *_ALWAYS, *["study.toml"] * (run["study"]["name"] == "fedRBE")}
+            if "fedomics" in run["versions"]
+            else set()
+        )
     except (OSError, ValueError, KeyError, TypeError):
         return []
     return [path for path in out.iterdir() if path.name in names]

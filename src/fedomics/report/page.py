@@ -9,7 +9,11 @@ import pandas as pd
 
 from fedomics.boundary.releases import DECLARED
 
-_TOP_GENES = 25
+_TOP_FEATURES = 25
+
+
+def _top(table: pd.DataFrame) -> pd.DataFrame:
+    return table.nsmallest(_TOP_FEATURES, "PValue" if "PValue" in table else "P.Value")
 
 
 def render_page(
@@ -19,7 +23,7 @@ def render_page(
     released: Collection[str],
 ) -> str:
     tests = [
-        (f"{step}/{name}", comparison, tables[step][name].nlargest(_TOP_GENES, "LR"))
+        (f"{step}/{name}", comparison, _top(tables[step][name]))
         for step, details in run["steps"].items()
         for name, comparison in details["comparisons"].items()
     ]

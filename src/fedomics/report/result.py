@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 
 from fedomics.boundary.ledger import Ledger
+from fedomics.correction import Correction
+from fedomics.methods.outcome import reasons_table
 from fedomics.report.folder import write_folder
 from fedomics.report.page import render_page
 from fedomics.report.tsv import to_tsv
@@ -23,7 +25,8 @@ class SiteResult:
     tables: dict[str, dict[str, pd.DataFrame]]  # by step, then by name
     ledger: Ledger
     notes: list[str]
-    unshared_features: pd.Index
+    left_out: dict[str, str]  # its features that no step saw, and why
+    corrections: dict[str, Correction]  # by step
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,16 +49,25 @@ class Result:
         for step, details in self.run["steps"].items():
             for name, comparison in details["comparisons"].items():
                 table = self.tables[step][name]
-                called = table[table["FDR"] < FDR_LEVEL]
-                line = f"{step}/{name} ({comparison}): {len(called):,} of {len(table):,} genes at FDR < {FDR_LEVEL}"
+                called = table[table["FDR" if "FDR" in table else "adj.P.Val"] < FDR_LEVEL]
+                line = f"{step}/{name} ({comparison}): {len(called):,} of {len(table):,} features at FDR < {FDR_LEVEL}"
                 if "logFC" in table:
                     line += f", {(called['logFC'] > 0).sum():,} up and {(called['logFC'] < 0).sum():,} down"
                 lines.append(line + ".")
+            if "variance" in self.tables[step] and not details["comparisons"]:
+                line = f"{step}: corrected {details['features']:,} features, on the log scale that they came in."
+                if "batch_before" in details:
+                    before, after = details["batch_before"], details["batch_after"]
+                    line += f" The median share of variance due to batch went from {before:.1%} to {after:.1%}."
+                lines.append(line)
             lines += [f"{step}: {notice}" for notice in details["notices"]]
         return lines
 
     def save(self, out: str | PathLike[str]) -> Path | None:
         """Write the output folder, whole or not at all. Returns where an earlier run in it was moved to, if any."""
+        return write_folder(Path(out), self.files())
+
+    def files(self) -> dict[str, bytes]:
         files = {
             f"{step}/{name}.tsv": to_tsv(table) for step, named in self.tables.items() for name, table in named.items()
         }
@@ -63,10 +75,10 @@ class Result:
             for step, named in own.tables.items():
                 files |= {f"sites/{site}/{step}/{name}.tsv": to_tsv(table) for name, table in named.items()}
             files[f"sites/{site}/ledger.jsonl"] = own.ledger.text().encode()
-            if len(own.unshared_features):
-                unshared = pd.DataFrame({"reason": "not at every site"}, own.unshared_features.rename("feature"))
-                files[f"sites/{site}/dropped.tsv"] = to_tsv(unshared)
+            files |= {f"sites/{site}/{step}/correction.json": c.to_json() for step, c in own.corrections.items()}
+            if own.left_out:
+                files[f"sites/{site}/dropped.tsv"] = to_tsv(reasons_table(own.left_out))
         released = {entry.release for own in self.sites.values() for entry in own.ledger.entries}
         files["report.html"] = render_page(self.run, self.tables, self.summary(), released).encode()
         files["run.json"] = json.dumps(self.run, indent=2, ensure_ascii=False).encode() + b"\n"
-        return write_folder(Path(out), files)
+        return files

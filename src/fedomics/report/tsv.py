@@ -1,25 +1,35 @@
-"""Tables as tab-separated text whose numbers read back exactly."""
+"""Tables as delimited text whose numbers read back exactly."""
+
+import re
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fedomics.stats.threads import in_blocks
 
-def to_tsv(table: pd.DataFrame) -> bytes:
+
+def to_tsv(table: pd.DataFrame, separator: str = "\t", missing: str = "NA") -> bytes:
     """The index comes first. Arrow formats the numbers: pandas would take longer than the analysis."""
-    header = _text_cells(pa.array([table.index.name, *table.columns], pa.string()))
-    columns = [_cells(column) for column in (table.index, *(column for _, column in table.items()))]
-    lines = pc.binary_join_element_wise(*columns, "\t", null_handling="replace", null_replacement="NA")
-    return "\n".join(["\t".join(header.to_pylist()), *lines.to_pylist(), ""]).encode()
+    header = _cells(pa.array([str(name) for name in (table.index.name or "", *table.columns)]), separator)
+    columns = [pa.array(column, from_pandas=True) for column in (table.index, *(cells for _, cells in table.items()))]
+
+    def lines(rows: slice) -> bytes:
+        cells = [_cells(column[rows], separator) for column in columns]
+        joined = pc.binary_join_element_wise(*cells, separator, null_handling="replace", null_replacement=missing)
+        return "\n".join([*joined.to_pylist(), ""]).encode()
+
+    # Blocks ten times the usual size, because each costs a call per column.
+    blocks = in_blocks(lines, len(columns) // 10, len(table)) if len(table) else []
+    return b"".join([(separator.join(header.to_pylist()) + "\n").encode(), *blocks])
 
 
-def _cells(column: pd.Series | pd.Index) -> pa.Array:
-    text = pa.array(column, from_pandas=True).cast(pa.string())
-    return text if column.dtype.kind in "iuf" else _text_cells(text)
-
-
-def _text_cells(text: pa.Array) -> pa.Array:
+def _cells(column: pa.Array, separator: str) -> pa.Array:
+    text = column.cast(pa.string())
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return text
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-    text = pc.replace_substring_regex(text, r"^([=@]|[-+].)", r"'\1")
+    formula = pc.and_not(pc.match_substring_regex(text, r"^([=@]|[-+].)"), pc.match_substring_regex(text, r"^-[\d.]+$"))
+    text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(text, '[\t\r\n"]'), quoted, text)
+    return pc.if_else(pc.match_substring_regex(text, f'[\r\n"]|{re.escape(separator)}'), quoted, text)

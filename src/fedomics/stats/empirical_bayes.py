@@ -15,8 +15,8 @@ class Prior(NamedTuple):
     df: float
 
 
-def variance_prior(variances: Floats, df: Floats, abundance: Floats) -> Prior:
-    """Fit a scaled F distribution whose scale follows a trend in abundance.
+def variance_prior(variances: Floats, df: Floats, abundance: Floats | None) -> Prior:
+    """Fit a scaled F distribution, whose scale follows a trend in `abundance` if that is given.
 
     R: squeezeVar, which matches moments when all positive `df` are equal, and otherwise maximises the likelihood.
     """
@@ -28,9 +28,10 @@ def variance_prior(variances: Floats, df: Floats, abundance: Floats) -> Prior:
     return _by_likelihood(np.where(informative, variances, 0.0), df, abundance)
 
 
-def _by_moments(variances: Floats, df: Floats, abundance: Floats) -> Prior:
+def _by_moments(variances: Floats, df: Floats, abundance: Floats | None) -> Prior:
     """R: fitFDist."""
     used = df > 0
+    flat, abundance = abundance is None, np.zeros(len(df)) if abundance is None else abundance
     count, half_df, x = int(used.sum()), df.max() / 2, abundance[used]
     floor = 1e-5 * (np.median(variances[used]) or 1.0)
     logs = np.log(np.maximum(variances[used], floor)) + _log_bias(half_df)
@@ -45,12 +46,12 @@ def _by_moments(variances: Floats, df: Floats, abundance: Floats) -> Prior:
     level[used] = trend
     level[~used] = np.interp(abundance[~used], np.sort(x), trend[np.argsort(x)]) if count < len(df) else 0.0
     if excess <= 0:
-        return Prior(np.exp(level), np.inf)
+        return Prior(np.full(len(df), np.maximum(variances[used], floor).mean()) if flat else np.exp(level), np.inf)
     half_prior_df = brentq(lambda half: _trigamma(half) - excess, 1 / excess, 1 + 1 / excess, xtol=1e-14)
     return Prior(np.exp(level - _log_bias(half_prior_df)), 2 * half_prior_df)
 
 
-def _by_likelihood(variances: Floats, df: Floats, abundance: Floats) -> Prior:
+def _by_likelihood(variances: Floats, df: Floats, abundance: Floats | None) -> Prior:
     """R: fitFDistUnequalDF1."""
     used = df > 0
     halves, which = np.unique(np.where(used, df, 1.0) / 2, return_inverse=True)
@@ -58,8 +59,11 @@ def _by_likelihood(variances: Floats, df: Floats, abundance: Floats) -> Prior:
     logs = np.log(variances) + _log_bias(halves)[which]
 
     weights = used / _trigamma(halves)[which]
-    weights = np.clip(weights / (np.quantile(weights, 0.75) or weights.max()), 1e-8, 1e2)
-    level = weighted_lowess(abundance, logs, weights, span=min(0.3 + 0.7 * (500 / len(df)) ** (1 / 3), 1.0))
+    if abundance is None:
+        level = np.full(len(df), np.average(logs, weights=weights))
+    else:
+        weights = np.clip(weights / (np.quantile(weights, 0.75) or weights.max()), 1e-8, 1e2)
+        level = weighted_lowess(abundance, logs, weights, span=min(0.3 + 0.7 * (500 / len(df)) ** (1 / 3), 1.0))
 
     half_df, genes_per_df = halves[which][used], np.bincount(which[used], minlength=len(halves))
     ratios = half_df * variances[used] / np.exp(level[used])

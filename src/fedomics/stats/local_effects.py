@@ -39,6 +39,12 @@ class LocalEffects:
         return cls(order, bounds, independent / np.ptp(independent, axis=0))
 
     @property
+    def labels(self) -> Ints:
+        """Each sample's group."""
+        sizes = np.diff(self.bounds)
+        return np.repeat(np.arange(len(sizes)), sizes)[np.argsort(self.order)] if len(sizes) else self.bounds
+
+    @property
     def rank(self) -> int:
         return max(len(self.bounds) - 1, 0) + self.columns.shape[1]
 
@@ -49,6 +55,8 @@ class LocalEffects:
             sizes = np.diff(self.bounds)
             means = np.add.reduceat(values[self.order], self.bounds[:-1]) / sizes[:, None]
             left[self.order] -= np.repeat(means, sizes, axis=0)
+        if not self.columns.size:
+            return left
         basis = np.linalg.qr(self.columns)[0]
         return left - basis @ (basis.T @ left)
 

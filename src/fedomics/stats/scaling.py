@@ -3,6 +3,29 @@
 import numpy as np
 
 from fedomics.stats.arrays import Floats
+from fedomics.stats.threads import in_parallel
+
+
+def scale_factors(method: str, counts: Floats, sizes: Floats, reference: Floats) -> Floats:
+    """Each sample's factor, before they are centred. Genes at which the reference is zero take no part."""
+    if method == "TMM":
+        return np.array(
+            in_parallel(lambda i: trimmed_mean_of_ratios(counts[i], sizes[i], reference), range(len(sizes)))
+        )
+    used = reference > 0
+    if method == "RLE":
+        return np.median(counts[:, used] / reference[used], axis=1) / sizes
+    if method == "upperquartile":
+        return np.quantile(counts[:, used], 0.75, axis=1) / sizes
+    return np.ones(len(sizes))
+
+
+def log_cpm(counts: Floats, added: Floats, sizes: Floats) -> Floats:
+    """log2 of (counts + added) per million of `sizes`, which like `added` has a value per sample."""
+    logs = counts + added[:, None]
+    np.log2(logs, out=logs)
+    logs -= np.log2(sizes / 1e6)[:, None]
+    return logs
 
 
 def trimmed_mean_of_ratios(counts: Floats, size: float, reference: Floats) -> float:

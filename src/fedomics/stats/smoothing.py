@@ -55,6 +55,38 @@ def weighted_lowess(x: Floats, y: Floats, weights: Floats, span: float, anchors:
     return np.interp(x, centres, fitted)
 
 
+def lowess(x: Floats, y: Floats, span: float) -> tuple[Floats, Floats]:
+    """The corners of Cleveland's robust local line. R: lowess, with three reweightings and anchors 1% apart."""
+    order = np.argsort(x, kind="stable")
+    x, y = x[order], y[order]
+    neighbours = min(max(int(span * len(x) + 1e-7), 2), len(x))
+    anchors = [x[0]]
+    while anchors[-1] < x[-1]:
+        within, beyond = x.searchsorted([anchors[-1] + 0.01 * (x[-1] - x[0]), anchors[-1]], "right")
+        anchors.append(x[max(within - 1, beyond)])
+
+    centres, unit = np.array(anchors), x - x.mean()
+    starts = (x[: len(x) - neighbours] + x[neighbours:]).searchsorted(2 * centres)
+    closeness = np.zeros((len(centres), len(x)))
+    for row, centre, start in zip(closeness, centres, starts, strict=True):
+        radius = max(centre - x[start], x[start + neighbours - 1] - centre)
+        window = slice(x.searchsorted(centre - radius), x.searchsorted(centre + radius, "right"))
+        row[window] = _tricube(np.abs(x[window] - centre), radius)
+
+    trust = np.ones(len(x))
+    for _ in range(4):
+        total, *sums = (trust * [np.ones(len(x)), unit, y, unit * unit, unit * y]) @ closeness.T
+        mean_x, mean_y, square, product = sums / np.maximum(total, 1e-300)
+        spread = square - mean_x**2
+        slope = (product - mean_x * mean_y) / np.where(spread > (0.001 * (x[-1] - x[0])) ** 2 + 1e-20, spread, np.inf)
+        fitted = np.where(total > 0, mean_y + slope * (centres - x.mean() - mean_x), y[x.searchsorted(centres)])
+        misses = np.abs(y - np.interp(x, centres, fitted))
+        if (limit := 6 * np.median(misses)) <= 1e-7 * misses.mean():
+            break
+        trust = np.maximum(1 - (misses / limit) ** 2, 0) ** 2
+    return centres, fitted
+
+
 def natural_spline_basis(x: Floats, columns: int) -> Floats:
     """A basis of the natural cubic splines with knots at quantiles of x. R: the span of ns(x, df, intercept = TRUE)."""
     unit = (x - x.min()) / np.ptp(x)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from formulaic.errors import FormulaicError
 
-from fedomics.stats.arrays import Floats
+from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.local_effects import LocalEffects
 from fedomics.study.toml import suggest
 
@@ -35,10 +35,9 @@ class Hypothesis(NamedTuple):
     names: list[str]
     description: str
 
-    @property
-    def fold_change_columns(self) -> list[str]:
-        """As topTags names them, but numbered where R's spelling would make two alike."""
-        names = ["logFC." + re.sub(r"[^\w.]", ".", name) for name in self.names]
+    def fold_change_columns(self, prefix: str) -> list[str]:
+        """As R names them, but numbered where R's spelling would make two alike."""
+        names = [prefix + re.sub(r"[^\w.]", ".", name) for name in self.names]
         if len(set(names)) < len(names):
             return [f"{name}.{number}" for number, name in enumerate(names, start=1)]
         return names if len(names) > 1 else ["logFC"]
@@ -110,19 +109,14 @@ class Formula:
                 columns.append(np.eye(cells[term].max() + 1)[cells[term]] * numbers.prod(axis=1, keepdims=True))
         return LocalEffects.of(cells[grouping], np.hstack(columns))
 
-    def shared_groups(self, samples: pd.DataFrame) -> dict[str, int]:
-        """How many of the samples fall in each level, or combination of levels, of the shared terms."""
-        groups = {"all samples": len(samples)}
-        for term in self.shared_terms:
-            if factors := self._factors(term):
-                levels = [self.variables[name] for name in factors]
-                cells = np.zeros([len(options) for options in levels], int)
-                np.add.at(cells, tuple(self._codes(name, samples) for name in factors), 1)
-                for cell in np.ndindex(cells.shape):
-                    label = ", ".join(
-                        f"{name} = {self.variables[name][i]}" for name, i in zip(factors, cell, strict=True)
-                    )
-                    groups[label] = int(cells[cell])
+    def shared_groups(self, samples: pd.DataFrame) -> dict[str, Bools]:
+        """Which of the samples fall in each level, or combination of levels, of the shared terms."""
+        groups = {"all samples": np.ones(len(samples), bool)}
+        for factors in filter(None, map(self._factors, self.shared_terms)):
+            codes = np.array([self.codes(name, samples) for name in factors]).T
+            for cell in np.ndindex(*(len(self.variables[name]) for name in factors)):
+                label = ", ".join(f"{name} = {self.variables[name][i]}" for name, i in zip(factors, cell, strict=True))
+                groups[label] = np.all(codes == cell, axis=1)
         return groups
 
     def hypothesis(self, term_text: str, level: str | None, versus: str | None) -> Hypothesis:
@@ -199,7 +193,7 @@ class Formula:
     def _factors(self, term: Term) -> list[str]:
         return [name for name in term if self.variables[name] != "number"]
 
-    def _codes(self, factor: str, samples: pd.DataFrame) -> np.ndarray:
+    def codes(self, factor: str, samples: pd.DataFrame) -> np.ndarray:
         return pd.Index(self.variables[factor]).get_indexer(samples[factor])
 
     def _cells(self, term: Term, samples: pd.DataFrame) -> np.ndarray:
@@ -215,7 +209,7 @@ class Formula:
         for name in {name for term in coded for name in term}:
             kind = self.variables[name]
             data[stand_ins[name]] = (
-                pd.Categorical(self._codes(name, samples), categories=range(len(kind)))
+                pd.Categorical(self.codes(name, samples), categories=range(len(kind)))
                 if isinstance(kind, tuple)
                 else samples[name].to_numpy(float)
             )

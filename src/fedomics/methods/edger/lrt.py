@@ -10,26 +10,23 @@ from fedomics.boundary.releases import DEVIANCES
 from fedomics.boundary.sites import Sites
 from fedomics.errors import some
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods import design as designs
-from fedomics.methods.design import pooled_design
-from fedomics.methods.edger import dispersion, filtering, glm, normalization
+from fedomics.methods.edger import dispersion, glm, preparation
 from fedomics.methods.edger.dispersion import Dispersions, estimate_dispersions
-from fedomics.methods.edger.filtering import select_genes
 from fedomics.methods.edger.glm import Fit, Model, fit_together
-from fedomics.methods.edger.normalization import normalize
 from fedomics.methods.outcome import Outcome
 from fedomics.stats.arrays import Floats
 from fedomics.stats.multiple_testing import benjamini_hochberg
 from fedomics.study.formula import Formula, Hypothesis
-from fedomics.study.schema import EdgerLrt, Study
+from fedomics.study.schema import Study
+from fedomics.study.steps import CountTesting
 
-RELEASES = (*designs.RELEASES, *filtering.RELEASES, *normalization.RELEASES, *glm.RELEASES, *dispersion.RELEASES)
+RELEASES = (*preparation.RELEASES, *glm.RELEASES, *dispersion.RELEASES)
 
 _PRIOR_COUNT = 0.125
 _FAR_OUT = 12.0
 
 
-def run(step: EdgerLrt, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
+def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     """R: filterByExpr, calcNormFactors, estimateDisp, glmFit, glmLRT and topTags.
 
     It differs from edgeR's defaults in that TMM's reference is the mean profile, every fit runs to convergence, and at
@@ -38,42 +35,22 @@ def run(step: EdgerLrt, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     formula = Formula.parse(step.formula, study.kept_variables)
     hypotheses = {name: formula.hypothesis(test.term, test.level, test.versus) for name, test in step.tests.items()}
 
-    sites.phase("design")
-    design = pooled_design(formula, cohort.samples, sites)
-
-    sites.phase("filtering")
-    selection = select_genes(cohort.values, design, step.filter, sites)
-    features, reasons = cohort.features[selection.kept], selection.reasons
-
-    sites.phase("normalisation")
-    libraries = normalize(selection, step.normalization, cohort.samples, design.samples, sites)
-
+    design, selection, features, libraries, outcome = preparation.prepare_counts(step, formula, cohort, sites)
     model = Model(selection.counts, libraries, design, selection.totals / design.samples)
     dispersions = estimate_dispersions(model, sites)
 
     sites.phase("tests")
     results = _test(model, dispersions, list(hypotheses.values()), sites)
 
-    outcome = Outcome(figures={"samples": design.samples, "genes": len(features)})
     outcome.figures |= {"common_dispersion": dispersions.common, "prior_df": dispersions.prior_df}
     for (name, hypothesis), (log_fold_changes, ratio, p_values, fdr) in zip(hypotheses.items(), results, strict=True):
-        columns = dict(zip(hypothesis.fold_change_columns, log_fold_changes, strict=True))
+        columns = dict(zip(hypothesis.fold_change_columns("logFC."), log_fold_changes, strict=True))
         columns |= {"logCPM": dispersions.log_cpm, "LR": ratio, "PValue": p_values, "FDR": fdr}
         outcome.shared[name] = pd.DataFrame(columns, features)
         outcome.comparisons[name] = hypothesis.description
     outcome.shared["dispersions"] = pd.DataFrame(
         {"common": dispersions.common, "trended": dispersions.trended, "tagwise": dispersions.tagwise}, features
     )
-    outcome.shared["dropped"] = pd.DataFrame({"reason": reasons}, cohort.features, dtype=object)[reasons != ""]
-    outcome.own["libraries"] = pd.DataFrame(
-        {"lib_size": libraries.sizes, "norm_factor": libraries.factors}, cohort.samples.index.rename("sample")
-    )
-    if len(capped := features[selection.capped]):
-        outcome.shared["capped"] = pd.DataFrame({"count": selection.totals[selection.capped]}, capped)
-        outcome.notices.append(
-            f"{len(capped):,} genes have counts in one sample only. Their results use the count in capped.tsv in "
-            "place of that patient's own."
-        )
     if model.unconverged:
         names = some(features[sorted(model.unconverged)])
         outcome.notices.append(f"the fit of {names} did not converge, so there is no test. A simpler formula may help.")

@@ -10,9 +10,8 @@ from fedomics.boundary.sites import Sites
 from fedomics.errors import InputError, StudyError, some
 from fedomics.methods.edger.filtering import Selection
 from fedomics.stats.arrays import Floats
-from fedomics.stats.scaling import trimmed_mean_of_ratios
-from fedomics.stats.threads import in_parallel
-from fedomics.study.schema import NORM_FACTOR
+from fedomics.stats.scaling import scale_factors
+from fedomics.study.steps import NORM_FACTOR
 
 RELEASES = (LIBRARY_SUMS, MEAN_PROFILE, SITES_WITH_ZEROS)
 
@@ -22,12 +21,19 @@ _TYPICAL_DISPERSION = 0.1  # only sets the unit in which a profile is rounded
 class Libraries(NamedTuple):
     sizes: Floats
     factors: Floats
-    mean_effective_size: float  # over all sites
+    reference: Floats  # the profile against which factors were found
+    geometric_mean: float  # of all sites' factors, before they were centred
+    mean_effective_size: float
+    mean_log_size: float  # of log2(effective size + 1)
+
+    @property
+    def effective(self) -> Floats:
+        return self.sizes * self.factors
 
     @property
     def relative(self) -> Floats:
         """Each effective size over their mean."""
-        return self.sizes * self.factors / self.mean_effective_size
+        return self.effective / self.mean_effective_size
 
 
 def normalize(selection: Selection, method: str, sheet: pd.DataFrame, samples: int, sites: Sites) -> Libraries:
@@ -38,24 +44,24 @@ def normalize(selection: Selection, method: str, sheet: pd.DataFrame, samples: i
 
     if method == "TMM":
         reference = _mean_profile(counts, sizes, totals, samples, sites)
-        factors = np.array(
-            in_parallel(lambda i: trimmed_mean_of_ratios(counts[i], sizes[i], reference), range(len(sizes)))
-        )
-    elif method == "RLE":
-        factors = _median_ratios(counts, samples, sites) / sizes
-    elif method == "upperquartile":
-        factors = np.quantile(counts[:, totals > 0], 0.75, axis=1) / sizes
-        if len(sparse := sheet.index[factors == 0]):
-            raise InputError(f"the upper quartile of {some(sparse)} is zero. Use TMM, or exclude it in site.toml.")
     else:
-        factors = sheet[NORM_FACTOR].to_numpy(float) if method == "given" else np.ones(len(sizes))
+        reference = _geometric_means(counts, samples, sites) if method == "RLE" else (totals > 0).astype(float)
+    factors = (
+        sheet[NORM_FACTOR].to_numpy(float) if method == "given" else scale_factors(method, counts, sizes, reference)
+    )
+    if len(sparse := sheet.index[factors == 0]):
+        raise InputError(f"the upper quartile of {some(sparse)} is zero. Use TMM, or exclude it in site.toml.")
 
-    def centre(sums: Floats) -> tuple[float, float]:
-        geometric_mean = 1.0 if method == "given" else float(np.exp(sums[0] / samples))
-        return geometric_mean, sums[1] / samples / geometric_mean
+    def centre(sums: Floats) -> tuple[float, float, float]:
+        log_factor, size, log_size, inverse_size = sums / samples
+        mean = 1.0 if method == "given" else float(np.exp(log_factor))
+        return mean, size / mean, (log_size - np.log(mean) + inverse_size * mean) / np.log(2)
 
-    geometric_mean, mean_size = sites.sum_then(centre, LIBRARY_SUMS.of([np.log(factors).sum(), sizes @ factors]))
-    return Libraries(sizes, factors / geometric_mean, mean_size)
+    # log(size + 1) is log(size) + 1 / size to many digits, which can be summed before the factors are centred.
+    effective = sizes * factors
+    own_sums = [np.log(factors).sum(), effective.sum(), np.log(effective).sum(), np.sum(1 / effective)]
+    geometric_mean, *means = sites.sum_then(centre, LIBRARY_SUMS.of(own_sums))
+    return Libraries(sizes, factors / geometric_mean, reference, geometric_mean, *means)
 
 
 def _mean_profile(counts: Floats, sizes: Floats, totals: Floats, samples: int, sites: Sites) -> Floats:
@@ -66,13 +72,12 @@ def _mean_profile(counts: Floats, sizes: Floats, totals: Floats, samples: int, s
     return sites.sum_then(lambda total: total * errors, MEAN_PROFILE.of(own_part / errors))
 
 
-def _median_ratios(counts: Floats, samples: int, sites: Sites) -> Floats:
-    """Each sample's median ratio to the geometric mean, over the genes that have no zero anywhere."""
+def _geometric_means(counts: Floats, samples: int, sites: Sites) -> Floats:
+    """Of the genes that have no zero anywhere. The others get zero."""
     complete = sites.sum_then(lambda total: total == 0, SITES_WITH_ZEROS.of((counts == 0).any(axis=0)))
     if not complete.any():
         raise StudyError("RLE needs genes with a count in every sample, and there are none. Use TMM.")
-    counts = counts[:, complete]
     error = np.sqrt(_TYPICAL_DISPERSION / samples)
-    own_part = np.log(counts).sum(axis=0) / samples
-    reference = sites.sum_then(lambda total: np.exp(total * error), MEAN_PROFILE.of(own_part / error))
-    return np.median(counts / reference, axis=1)
+    own_part, means = np.log(counts[:, complete]).sum(axis=0) / samples, np.zeros(len(complete))
+    means[complete] = sites.sum_then(lambda total: np.exp(total * error), MEAN_PROFILE.of(own_part / error))
+    return means

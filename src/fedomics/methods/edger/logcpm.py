@@ -1,0 +1,28 @@
+"""`logcpm`: counts to normalised log2 counts per million, for the linear methods."""
+
+from dataclasses import replace
+
+from fedomics.boundary.sites import Sites
+from fedomics.inputs.cohort import Cohort
+from fedomics.methods.edger import preparation
+from fedomics.methods.outcome import Outcome
+from fedomics.methods.transforms import CountsToLogCpm
+from fedomics.study.formula import Formula
+from fedomics.study.schema import Study
+from fedomics.study.steps import LogCpm
+
+RELEASES = preparation.RELEASES
+
+
+def run(step: LogCpm, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
+    """R: filterByExpr, calcNormFactors and cpm(log = TRUE). TMM's reference is the mean profile."""
+    formula = Formula.parse(step.formula, study.kept_variables)
+    _, selection, features, libraries, outcome = preparation.prepare_counts(step, formula, cohort, sites)
+
+    scaling = libraries.reference, libraries.geometric_mean, libraries.mean_effective_size
+    outcome.transform = transform = CountsToLogCpm(features, step.normalization, *scaling, step.prior_count)
+    outcome.cohort = replace(
+        cohort.without(selection.reasons), values=transform.of(selection.counts, libraries.effective)
+    )
+    outcome.own["logcpm"] = outcome.cohort.table()
+    return outcome

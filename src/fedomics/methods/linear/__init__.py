@@ -1,0 +1,1 @@
+"""One federated linear model, and the methods built on it."""

@@ -1,0 +1,84 @@
+"""`combat`: adjust each batch's mean and variance, shrunk towards their averages over features."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fedomics.boundary.releases import BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PARTS
+from fedomics.boundary.sites import Sites
+from fedomics.inputs.cohort import Cohort
+from fedomics.methods.linear import batches as batch_model
+from fedomics.methods.linear.batches import Batches, fit_batches
+from fedomics.methods.linear.coverage import require_features
+from fedomics.methods.linear.variance import report_correction
+from fedomics.methods.outcome import Outcome
+from fedomics.methods.transforms import BatchAdjustment
+from fedomics.stats.combat import shrink_batch
+from fedomics.study.formula import Formula
+from fedomics.study.schema import Study
+from fedomics.study.steps import Correction
+
+RELEASES = (*batch_model.RELEASES, BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PARTS)
+
+
+def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
+    """R: sva's parametric ComBat. A feature needs two values in every batch, and every kept coefficient.
+
+    The priors are over features within one batch, so a site shrinks its own batches and sends nothing about them.
+    """
+    sites.phase("design")
+    batches = Batches.of(step, Formula.parse(step.model, study.kept_variables), cohort, sites)
+    design, members = batches.design, batches.members
+
+    sites.phase("coverage")
+    own_counts = batches.own_counts(cohort)
+    faults = np.zeros((2, len(cohort.features)))
+    for row, count in [] if batches.shared else zip(members, own_counts, strict=True):
+        faults += count < 2, np.ptp(cohort.values[row > 0], axis=0) == 0
+    (reasons, totals, (faults,)), counts = batches.coverage(cohort, own_counts, sites, BATCH_FAULTS.of(faults))
+    sparse = (counts < 2).any(axis=0) if batches.shared else faults[0] > 0
+    reasons[(reasons == "") & sparse] = "under 2 values in some batch"
+    require_features(reasons, least=2)
+
+    sites.phase("fitting")
+    covered = cohort.without(reasons)
+    weights = np.repeat(batches.sizes[:, None] / design.samples, len(covered.features), axis=1)
+    fitted = fit_batches(covered.values, batches, weights, np.full(len(covered.features), batches.total), sites)
+    deficient = fitted.linear.rank < len(design.squares)
+    reasons[np.flatnonzero(reasons == "")[deficient]] = "its values cannot estimate every kept coefficient"
+    require_features(reasons, least=2)
+    kept, fitted = cohort.without(reasons) if deficient.any() else covered, fitted.only(~deficient)
+    counts, values_in_all = counts[:, reasons == ""], totals[0, reasons == ""]
+
+    biology = fitted.kept_columns @ fitted.kept
+    residuals = kept.values - biology - fitted.effects[batches.of_sample]
+    squares = members @ np.square(np.nan_to_num(residuals))
+    if batches.shared:
+        (squares,) = sites.sum(BATCH_SPREADS.of(squares))
+    # As in sva, a feature that is constant in a batch stays as it is, and any missing value changes the divisor.
+    constant = (squares == 0).any(axis=0) if batches.shared else faults[1, reasons == ""] > 0
+    adjusted = ~constant & (fitted.linear.residual_squares > 0)
+    require_features(np.where(adjusted, "", "constant in some batch"), least=2)
+    complete = (values_in_all[adjusted] == design.samples).all()
+    deviation = np.sqrt(fitted.linear.residual_squares / (values_in_all - (not complete)))[adjusted]
+
+    level, scale = np.tile(fitted.centre, (len(counts), 1)), np.ones(counts.shape)
+    for batch, effects in enumerate(fitted.effects):
+        standardized = (effects - fitted.centre)[adjusted] / deviation
+        shift, variance = shrink_batch(standardized, squares[batch, adjusted] / deviation**2, counts[batch, adjusted])
+        level[batch, adjusted] += shift * deviation
+        scale[batch, adjusted] = variance**-0.5
+
+    residuals += (fitted.effects - level)[batches.of_sample]
+    residuals *= scale[batches.of_sample]
+    corrected = np.where(adjusted, residuals + biology + fitted.centre, kept.values)
+
+    outcome = report_correction(kept.values, replace(kept, values=corrected), batches, fitted, sites)
+    outcome.list_dropped(cohort.features, reasons)
+    if unchanged := int(np.sum(~adjusted)):
+        outcome.notices.append(f"{unchanged:,} features are constant in some batch, and were left as they are.")
+    # A new sample has no labels, so it is scaled about the average kept effect here.
+    typical = biology.mean(axis=0) if len(biology) else 0.0
+    shift = fitted.centre + typical - (level + typical) * scale
+    outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, scale)
+    return outcome

@@ -1,0 +1,87 @@
+"""`remove-batch-effect`: subtract each batch's effect, estimated beside the terms to keep."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fedomics.boundary.releases import BATCH_PRESENCE, VARIANCE_PARTS
+from fedomics.boundary.sites import Sites
+from fedomics.inputs.cohort import Cohort
+from fedomics.methods.linear import batches as batch_model
+from fedomics.methods.linear.batches import Batches, fit_batches
+from fedomics.methods.linear.coverage import fewest_values, require_features
+from fedomics.methods.linear.variance import report_correction
+from fedomics.methods.outcome import Outcome
+from fedomics.methods.transforms import BatchAdjustment
+from fedomics.stats.arrays import Floats, Ints
+from fedomics.study.formula import Formula
+from fedomics.study.schema import Study
+from fedomics.study.steps import Correction
+
+RELEASES = (*batch_model.RELEASES, BATCH_PRESENCE, VARIANCE_PARTS)
+
+_ABSENT, _FEW, _ENOUGH = range(3)
+_BATCHES_PER_VALUE = 26  # two bits each
+
+
+def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
+    """R: limma's removeBatchEffect.
+
+    It differs where limma would centre a feature on a batch with under five values, and leaves out a feature whose
+    missing values confound batch with a kept term.
+    """
+    sites.phase("design")
+    batches = Batches.of(step, Formula.parse(step.model, study.kept_variables), cohort, sites)
+
+    sites.phase("coverage")
+    own_counts = batches.own_counts(cohort)
+    presence = [] if batches.shared else [BATCH_PRESENCE.of(_packed(_presence(own_counts, sites), batches))]
+    (reasons, _, totals), counts = batches.coverage(cohort, own_counts, sites, *presence)
+    states = _presence(counts, sites) if batches.shared else _unpacked(totals[0], batches.total)
+    states, covered = states[:, reasons == ""], cohort.without(reasons)
+
+    sites.phase("fitting")
+    weights = _centring_weights(states)[batches.first : batches.first + len(batches.labels)]
+    fitted = fit_batches(covered.values, batches, weights, np.count_nonzero(states, axis=0).astype(float), sites)
+    reasons[np.flatnonzero(reasons == "")[fitted.confounded]] = "its missing values confound batch with a kept term"
+    require_features(reasons)
+    kept, fitted = cohort.without(reasons) if fitted.confounded.any() else covered, fitted.only(~fitted.confounded)
+
+    shift = np.where(counts[:, reasons == ""] > 0, fitted.centre - fitted.effects, np.nan)
+    corrected = shift[batches.of_sample]
+    corrected += kept.values
+
+    outcome = report_correction(kept.values, replace(kept, values=corrected), batches, fitted, sites)
+    outcome.list_dropped(cohort.features, reasons)
+    outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, np.ones(shift.shape))
+    return outcome
+
+
+def _centring_weights(states: Ints) -> Floats:
+    """[all batches, features]: the weights of the mean on which limma centres each feature.
+
+    limma codes batches to sum to zero, so it centres on their mean. With a batch absent, one column is redundant and
+    it drops the last such. Unless the absent batches all lie just before the final one, that is the column of the
+    last other batch present, whose effect so becomes zero.
+    """
+    present, features = states != _ABSENT, np.arange(states.shape[1])
+    last = len(states) - 2 - present[-2::-1].argmax(axis=0)
+    no_gap = present[-1] & (present[:-1].sum(axis=0) == last + 1)
+    on_one = ~no_gap & (states[last, features] == _ENOUGH)
+    return np.where(on_one, np.arange(len(states))[:, None] == last, present / present.sum(axis=0))
+
+
+def _presence(counts: Floats, sites: Sites) -> Ints:
+    return np.where(counts >= fewest_values(sites), _ENOUGH, np.where(counts > 0, _FEW, _ABSENT))
+
+
+def _packed(own_states: Ints, batches: Batches) -> Ints:
+    packed = np.zeros((-(-batches.total // _BATCHES_PER_VALUE), own_states.shape[1]), np.int64)
+    for batch, states in enumerate(own_states, start=batches.first):
+        packed[batch // _BATCHES_PER_VALUE] += states << (2 * (batch % _BATCHES_PER_VALUE))
+    return packed
+
+
+def _unpacked(packed: Floats, batches: int) -> Ints:
+    rows, places = np.divmod(np.arange(batches), _BATCHES_PER_VALUE)
+    return (packed.astype(np.int64)[rows] >> (2 * places[:, None])) & 3

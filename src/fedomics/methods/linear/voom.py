@@ -1,0 +1,55 @@
+"""`voom`: limma on log counts, weighted by the trend of variance against count."""
+
+import numpy as np
+import pandas as pd
+
+from fedomics.boundary.releases import LOG_COUNT_EQUATIONS, RESIDUAL_DF
+from fedomics.boundary.sites import Sites
+from fedomics.errors import StudyError
+from fedomics.inputs.cohort import Cohort
+from fedomics.methods.edger import preparation
+from fedomics.methods.linear.limma import add_tests
+from fedomics.methods.linear.model import fit
+from fedomics.methods.outcome import Outcome
+from fedomics.stats.arrays import Floats
+from fedomics.stats.linear import LinearModel
+from fedomics.stats.scaling import log_cpm
+from fedomics.stats.smoothing import lowess
+from fedomics.study.formula import Formula
+from fedomics.study.schema import Study
+from fedomics.study.steps import CountTesting
+
+RELEASES = (*preparation.RELEASES, LOG_COUNT_EQUATIONS, RESIDUAL_DF)
+
+
+def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
+    """R: filterByExpr, calcNormFactors, voom, lmFit, eBayes and topTable. TMM's reference is the mean profile."""
+    formula = Formula.parse(step.formula, study.kept_variables)
+    design, selection, features, libraries, outcome = preparation.prepare_counts(step, formula, cohort, sites)
+    expressed = selection.totals > 0
+    if expressed.sum() < 2:
+        raise StudyError("voom needs at least two genes with counts, to fit its trend")
+
+    sites.phase("mean-variance trend")
+    sizes = libraries.effective + 1
+    logs = log_cpm(selection.counts, np.full(len(sizes), 0.5), sizes)
+    model = LinearModel(logs, design.local, design.shared)
+    unweighted = fit(model, design, LOG_COUNT_EQUATIONS, sites, LOG_COUNT_EQUATIONS.of(logs.sum(axis=0)))
+    means = unweighted.alongside[0] / design.samples
+
+    def trend() -> tuple[Floats, Floats]:
+        log_counts = means + libraries.mean_log_size - np.log2(1e6)
+        return lowess(log_counts[expressed], unweighted.variances[expressed] ** 0.25, span=0.5)
+
+    corners, root_deviations = sites.once(trend)
+    if root_deviations.min() < 0.02:
+        raise StudyError(
+            "voom's trend reaches a variance of zero: too many genes are fitted perfectly. Use the filter."
+        )
+    fitted_log_counts = model.fitted(unweighted.coefficients) + np.log2(sizes / 1e6)[:, None]
+    weights = 1 / np.square(np.square(np.interp(fitted_log_counts, corners, root_deviations)))
+
+    sites.phase("weighted fit")
+    weighted = fit(LinearModel(logs, design.local, design.shared, weights), design, LOG_COUNT_EQUATIONS, sites)
+    add_tests(outcome, step, formula, design, weighted, pd.Series(means, features), False, sites)
+    return outcome
