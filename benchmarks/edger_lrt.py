@@ -11,34 +11,20 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 import tomllib
 import warnings
-from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
 import edgepython
 import formulaic
 import numpy as np
 import pandas as pd
+from timing import REFERENCE, commands, seconds
 
 import fedomics
 
-REFERENCE = Path(os.environ.get("FEDOMICS_REFERENCE", Path(__file__).parents[2] / "shared"))
 STUDIES = ["brca", "kidney", "hapmap", "melanoma", "oral", "mammary", "simulated"]
 TOO_SMALL_TO_PROTECT = ["oral", "mammary"]
-
-
-def seconds(rivals: list[Callable[[], object]], repeats: int) -> list[float]:
-    """Each rival's median. They take turns, so that a slow spell of the machine hits all alike."""
-    times: list[list[float]] = [[] for _ in rivals]
-    for _ in range(repeats):
-        for rival, own in zip(rivals, times, strict=True):
-            start = time.perf_counter()
-            rival()
-            own.append(time.perf_counter() - start)
-    return [median(own) for own in times]
 
 
 def write_simulated(folder: Path) -> Path:
@@ -62,10 +48,7 @@ def write_simulated(folder: Path) -> Path:
 def whole_command(folder: Path, exact: bool, repeats: int) -> str:
     files = [folder / "lrt.toml", *sorted((folder / "sites").iterdir())]
     with tempfile.TemporaryDirectory() as out:
-        ours = [Path(sys.executable).with_name("fedomics"), "simulate", *files, "--out", f"{out}/ours"]
-        ours += ["--precision", "exact", "--public-data"] * exact
-        theirs = [sys.executable, REFERENCE / "tools/pooled", *files, "--out", f"{out}/r", "--stock"]
-        rivals = [lambda c=command: subprocess.run(c, check=True, capture_output=True) for command in (ours, theirs)]
+        rivals = commands(files, out, *["--precision", "exact", "--public-data"] * exact)
         rivals[0]()
         federated, pooled = seconds(rivals, repeats)
         run = json.loads(Path(out, "ours/run.json").read_text())

@@ -59,6 +59,25 @@ def sites(labels=None, counts=None, samples=None, **settings):
     }
 
 
+def intensity_sites(labels=None, values=None, samples=None, **settings):
+    samples = fixture("samples").join(fixture("batches")) if samples is None else samples
+    cut = sites(labels, fixture("intensities") if values is None else values, samples, **settings)
+    return {name: fedomics.Site(None, site.samples, site.settings, site.counts) for name, site in cut.items()}
+
+
+def steps(*tables, **top):
+    """A study of these steps, each named after its method."""
+    variables = VARIABLES | {"plex": "within-site", "kit": ["old", "new", "rapid"]}
+    return {"name": "simulated", "variables": variables, "steps": [{"name": t["method"], **t} for t in tables], **top}
+
+
+def pooled_table(result, step, name="corrected"):
+    """The sites' own matrices side by side."""
+    return (
+        pd.concat([site.tables[step][name] for site in result.sites.values()], axis=1).sort_index().sort_index(axis=1)
+    )
+
+
 def write_sites(folder):
     for name, site in sites().items():
         (folder / name).mkdir(parents=True)

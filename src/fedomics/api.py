@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from fedomics import __version__
@@ -67,6 +68,7 @@ def simulate(
             for step in checked_study.steps:
                 method_of(step)  # loads the kernels meanwhile
             data = collect(reading)
+        _check_distinct_data(data)
         run = run_together(checked_study, data, clock.report)
 
     result = _result(checked_study, data, run, annotation, clock.seconds)
@@ -86,10 +88,14 @@ def _load(study: Location | Mapping[str, Any], precision: str | None) -> tuple[S
 
 
 def named_sites(sites: Mapping[str, Site | Location] | Iterable[Location]) -> dict[str, Site | Path]:
+    sites = sites if isinstance(sites, Mapping) else [sites] if isinstance(sites, str | PathLike | Site) else [*sites]
+    allowed = (Site, str, PathLike) if isinstance(sites, Mapping) else (str, PathLike)
+    if not all(isinstance(site, allowed) for site in (sites.values() if isinstance(sites, Mapping) else sites)):
+        raise InputError("give the sites as a list of folders, or as a dictionary of names and fedomics.Site objects")
     if isinstance(sites, Mapping):
         pairs = [(str(name), site if isinstance(site, Site) else Path(site)) for name, site in sites.items()]
     else:
-        folders = [Path(site) for site in ([sites] if isinstance(sites, str | PathLike) else sites)]
+        folders = [Path(site) for site in sites]
         pairs = [(path.resolve().name if path.name in ("", "..") else path.name, path) for path in folders]
     if not 1 <= len(pairs) <= MOST_SITES:
         raise InputError(f"give between 1 and {MOST_SITES} sites")
@@ -98,6 +104,15 @@ def named_sites(sites: Mapping[str, Site | Location] | Iterable[Location]) -> di
     except ValueError as error:
         raise InputError(str(error)) from None
     return dict(sorted(pairs, key=lambda pair: pair[0]))
+
+
+def _check_distinct_data(data: Mapping[str, Checked]) -> None:
+    """A folder that was copied would count its patients twice."""
+    seen: dict[bytes, str] = {}
+    for name, site in data.items():
+        fingerprint = np.sort(np.nan_to_num(site.cohort.values[:, :1000]).sum(axis=1)).tobytes()
+        if len(site.cohort.features) > 20 and (other := seen.setdefault(fingerprint, name)) != name:
+            raise InputError(f"the sites {other} and {name} hold the same samples. Give each only once.")
 
 
 def _result(
@@ -109,6 +124,13 @@ def _result(
         return table.join(annotation.rename(columns=lambda name: f"{name}.annotation" if name in table else name))
 
     steps = run.hub.steps
+    for outcome in steps.values():
+        if (
+            annotation is not None
+            and outcome.shared
+            and not any(t.index.isin(annotation.index).any() for t in outcome.shared.values())
+        ):
+            outcome.notices.append("no feature id is in the annotation table's first column.")
     tables = {step: {name: annotated(table) for name, table in done.shared.items()} for step, done in steps.items()}
     sites = {}
     for name, site in run.sites.items():

@@ -6,12 +6,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import Protocol
 
-from fedomics.boundary.releases import Release
+from fedomics.boundary.releases import FEATURE_COUNT, Release
 from fedomics.boundary.roster import Terms
-from fedomics.boundary.sites import Sites
+from fedomics.boundary.sites import Influence, Sites
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods import features
+from fedomics.methods import features, influence
 from fedomics.methods.outcome import Outcome
 from fedomics.study.schema import Study
 from fedomics.study.steps import Step
@@ -31,6 +31,8 @@ _METHODS = {
 class Party(Sites, Protocol):
     def begin(self, step: str, releases: Collection[Release]) -> None: ...
 
+    def weigh(self, influence: Influence) -> None: ...
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -43,13 +45,23 @@ def method_of(step: Step) -> ModuleType:
 
 
 def terms_of(study: Study) -> Terms:
-    return Terms(study.digest, study.precision == "exact", study.masking == "compensator")
+    normalizations = {step.model_dump()["normalization"] for step in study.steps if step.method == "edger-lrt"}
+    return Terms(study.digest, study.precision == "exact", study.masking == "compensator", len(normalizations))
 
 
 def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
-    party.begin("", features.RELEASES)
+    party.begin("", (*features.RELEASES, *influence.RELEASES))
     party.phase("matching features")
-    cohort = features.match_features(cohort, study.input_rules.takes == "counts", party)
+    formulas = [study.formulas[model] for model in dict.fromkeys(s.model for s in study.steps if s.method != "log2")]
+    check = influence.InfluenceCheck(formulas, cohort.samples)
+    rows, basis = party.sum_then(
+        lambda rows, products: (int(rows), check.basis(products)),
+        FEATURE_COUNT.of(len(cohort.features)),
+        check.products(),
+    )
+    cohort, gains = features.match_features(cohort, study.steps[0].takes == "counts", rows, party, check.gains(basis))
+    party.weigh(check.result(gains))
+
     outcomes: dict[str, Outcome] = {}
     left_out = cohort.left_out
     for step in study.steps:

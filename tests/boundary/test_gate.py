@@ -11,6 +11,7 @@ from fedomics.boundary.gate import Gate
 from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.policy import Policy
 from fedomics.boundary.releases import DEVIANCES, GROUP_SIZES, SCORES
+from fedomics.boundary.sites import Influence
 from fedomics.errors import PolicyError, ProtocolError, StoppedError
 from fedomics.transport.memory import connect
 
@@ -39,7 +40,8 @@ def test_nothing_leaves_unless_declared_and_admitted(release, admitted, message)
     gate, _, link, ledger = open_gate()
     gate.begin("step", [GROUP_SIZES, SCORES, replace(SCORES, resolution=2.0**-40)])
     if admitted:
-        gate.admit([], [], np.zeros(0))
+        gate.weigh(Influence([], np.zeros(0), np.zeros(0)))
+        gate.admit([])
     before = link.bytes_sent
     with pytest.raises(PolicyError, match=message):
         gate.sum(GROUP_SIZES.of([1]), release.of([1.0]))

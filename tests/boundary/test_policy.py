@@ -4,21 +4,7 @@ import pandas as pd
 import pytest
 
 import fedomics
-from fedomics.boundary.gate import Gate
 from fedomics.boundary.releases import GENE_TOTALS
-
-
-@pytest.fixture
-def released(monkeypatch):
-    """Every part that any site has put to its gate."""
-    parts, sum_then = [], Gate.sum_then
-
-    def spy(self, work, *these):
-        parts.extend(these)
-        return sum_then(self, work, *these)
-
-    monkeypatch.setattr(Gate, "sum_then", spy)
-    return parts
 
 
 def with_tumours(*ids):
@@ -27,10 +13,20 @@ def with_tumours(*ids):
     return samples
 
 
-def with_lone_age():
+def with_age_only_for(*ids):
     samples = helpers.fixture("samples")
-    samples["age"] = samples.index == "s21"
+    samples["age"] = samples.index.isin(ids)
     return samples.astype({"age": float})
+
+
+def two_steps(formula, test, **keys):
+    study = helpers.study(top={"variables": helpers.VARIABLES | {"revised": ["normal", "tumour"]}})
+    return study | {"steps": [*study["steps"], helpers.study(formula, test, **keys)["steps"][0] | {"name": "again"}]}
+
+
+def with_one_relabelled():
+    samples = helpers.fixture("samples")
+    return samples.assign(revised=samples["tissue"].where(samples.index != "s21", "tumour"))
 
 
 EXACT = {"precision": "exact"}
@@ -50,7 +46,23 @@ REFUSALS = {
         helpers.sites(),
         "tissue = normal, grade = low: the other sites hold only 4",
     ),
-    "lone covariate": (helpers.study(), helpers.sites(samples=with_lone_age()), "^site b: .*'s21'"),
+    "two with a dose": (
+        helpers.study(),
+        helpers.sites(samples=with_age_only_for("s01", "s21")),
+        "(?s)site a: .*'s01'.*site b: .*'s21'",
+    ),
+    "the rest cancelled by a site's mean": (
+        helpers.study(),
+        helpers.sites(samples=with_tumours(*(f"s{n:02}" for n in [*range(1, 7), 21, *range(37, 49)]))),
+        "^site b: .*'s21'",
+    ),
+    "steps that differ in one sample": (
+        two_steps("~ site + age + revised", {"term": "revised"}),
+        helpers.sites(samples=with_one_relabelled()),
+        "^site b: .*'s21'",
+    ),
+    "two normalisations": (two_steps("~ tissue", helpers.TUMOUR, normalization="RLE"), helpers.sites(), "2 different"),
+    "lone covariate": (helpers.study(), helpers.sites(samples=with_age_only_for("s21")), "^site b: .*'s21'"),
 }
 
 
@@ -106,3 +118,9 @@ def test_a_count_that_one_patient_alone_has_is_never_summed(keys, labels, cap, r
         assert tables["t"].loc["lone", "logCPM"] < tables["t"]["logCPM"].median()
     else:
         assert "lone" in tables["dropped"].index
+
+
+def test_a_copied_site_is_refused():
+    sites = helpers.sites()
+    with pytest.raises(fedomics.InputError, match="a and d hold the same samples"):
+        fedomics.simulate(helpers.study(), sites | {"d": sites["a"]})

@@ -13,16 +13,16 @@ COUNTS = "gene\tp-1\t02\tp3\n007\t5000\t0\t2.5\nNA\t1\t20\t30\n1e3\t7\t8\t9\n"
 SAMPLES = "sample\ttissue\tage\np-1\tnormal\t40.5\n02\ttumour\t51\np3\ttumour\t62\n"
 
 
-def make_study(**top):
+def rules(**top):
     step = {"name": "s", "method": "edger-lrt", "formula": "~ age + tissue", "tests": {"t": {"term": "age"}}}
-    return Study(name="x", variables={"tissue": ["normal", "tumour"], "age": "number"}, steps=[step], **top)
+    return Study(name="x", variables={"tissue": ["normal", "tumour"], "age": "number"}, steps=[step], **top).input_rules
 
 
-def read(folder, counts=COUNTS, samples=SAMPLES, settings=None, **top):
+def read(folder, counts=COUNTS, samples=SAMPLES, settings=None, samples_rules=None, **top):
     for name, content in {"counts.tsv": counts, "samples.tsv": samples, "site.toml": settings}.items():
         if content is not None:
             (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return from_folder(folder, make_study(**top))
+    return from_folder(folder, rules(samples=samples_rules or {}, **top))
 
 
 def assert_clean(cohort):
@@ -55,6 +55,8 @@ SAVED_OTHERWISE = {
     "empty first column": cells(lambda row: ["", *row]),
     "header one cell short": lambda text: text.split("\t", 1)[1],
     "row numbers": numbered,
+    "row numbers with gaps": lambda text: "X" + numbered(text).replace("\n2\t", "\n17\t"),
+    "aligned": cells(lambda row: [" ".join(cell.rjust(9) for cell in row)]),
     "columns reversed": cells(lambda row: row[::-1]),
     "upper-case header": lambda text: text.split("\n", 1)[0].upper() + "\n" + text.split("\n", 1)[1],
     "no final newline": str.rstrip,
@@ -118,6 +120,18 @@ def test_site_toml_names_files_maps_spellings_and_excludes(tmp_path):
         ({"counts": COUNTS + "short\t1\n"}, "'short.*has 2 cells"),
         ({"counts": COUNTS.encode("utf-16")}, "not UTF-8"),
         ({"counts": COUNTS.replace("NA", "é").encode("latin-1")}, "not UTF-8"),
+        (
+            {"counts": 'gene\tname\tp-1\t02\tp3\na\t"5 prime\t1\t2\t3\nb\tx\t1\t2\t3\nc\ty"\t1\t2\t3\n'},
+            "unclosed quote",
+        ),
+        ({"counts": "g\tp-1\t02\tp3\na\t0.5\t1\t2\nb\t950000.5\t960000\t970000\n"}, "TPM"),
+        (
+            {
+                "samples": SAMPLES.replace("normal", "Normal-like"),
+                "samples_rules": {"keep": {"tissue": ["normal", "tumour"]}},
+            },
+            "'Normal-like' for 'p-1'",
+        ),
         ({"counts": ""}, "counts.tsv: the file is empty"),
         ({"counts": None}, r"one file named counts\.\*"),
         ({"samples": SAMPLES.replace("p3\ttumour\t62\n", "")}, "Only in the matrix: 'p3'"),
@@ -148,7 +162,7 @@ def test_the_studys_rule_for_duplicates(tmp_path, rule, row):
 def test_samples_with_a_missing_covariate_are_dropped_on_request(tmp_path):
     (tmp_path / "counts.tsv").write_text(COUNTS)
     (tmp_path / "samples.tsv").write_text(SAMPLES.replace("51", ""))
-    checked = from_folder(tmp_path, make_study(samples={"drop_missing": True}))
+    checked = from_folder(tmp_path, rules(samples={"drop_missing": True}))
     assert list(checked.cohort.samples.index) == ["p-1", "p3"]
     assert list(checked.cohort.values[:, 2]) == [7, 9]
 
@@ -161,5 +175,11 @@ def test_pandas_tables_read_like_files_and_are_left_untouched(ids_as_index):
     if ids_as_index:
         counts, samples = counts.set_index("gene"), samples.set_index("id")
     before = counts.copy(), samples.copy()
-    assert_clean(from_tables(fedomics.Site(counts, samples), make_study()).cohort)
+    assert_clean(from_tables(fedomics.Site(counts, samples), rules()).cohort)
     assert counts.equals(before[0]) and samples.equals(before[1])
+
+
+def test_a_policy_file_with_the_wrong_name_is_not_overlooked(tmp_path):
+    (tmp_path / "site.toml.txt").write_text("policy.min_group = 50")
+    with pytest.raises(fedomics.InputError, match=r"Rename it to site\.toml"):
+        read(tmp_path)

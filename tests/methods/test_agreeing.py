@@ -35,7 +35,7 @@ def test_features_are_joined_by_id_and_a_missing_row_is_not_zero():
     )
     assert set(got["lrt"]["t"].index) == set(counts.index) - {"g020"}
     helpers.assert_close(helpers.everything(got).sort_index(), helpers.everything(want).sort_index(), exact=True)
-    assert list(got.sites["c"].unshared_features) == ["g020"]
+    assert got.sites["c"].left_out == {"g020": "not at every site"}
 
 
 def test_versioned_ids_at_one_site_stop_the_run_unless_the_study_strips_them():

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fedomics
-from fedomics.methods import features
+from fedomics.methods import features, influence
 from fedomics.methods.edger import glm, lrt
 
 HIGH = {"term": "grade", "level": "high", "versus": "mid"}
@@ -80,7 +80,9 @@ def test_the_ledger_holds_only_declared_releases_and_no_local_coefficient():
     genes = len(result["lrt"]["t"])
     for site in result.sites.values():
         entries = site.ledger.entries
-        assert {entry.release for entry in entries} <= {release.name for release in lrt.RELEASES + features.RELEASES}
+        assert {entry.release for entry in entries} <= {
+            release.name for release in lrt.RELEASES + features.RELEASES + influence.RELEASES
+        }
         scores = [entry for entry in entries if entry.release == "scores"]
         assert scores[0].values == genes  # one shared coefficient, however many patients
         assert {entry.resolution for entry in scores} == {2**-7}

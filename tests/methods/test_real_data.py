@@ -1,4 +1,4 @@
-"""The command line on public data, against pooled edgeR 4.4.1."""
+"""The command line on public data, against pooled edgeR 4.4.1, limma 3.62.1 and sva 3.46.0."""
 
 import json
 import re
@@ -13,6 +13,8 @@ import pytest
 import fedomics
 
 DEFAULT = ["brca/lrt", "brca/subtypes", "melanoma/lrt", "melanoma/lrt-uq", "kidney/lrt", "hapmap/lrt", "hapmap/lrt-rle"]
+LINEAR = ["ecoli/rbe", "quartet/rbe", "serum/rbe", "ecoli/combat", "breast-pairs/combat", "ecoli/limma", "serum/limma"]
+LINEAR += [f"{name}/voom" for name in ("brca", "melanoma", "kidney", "hapmap", "mammary")]
 TINY = ["oral/lrt", "mammary/lrt"]
 
 
@@ -36,6 +38,18 @@ def test_agrees_with_pooled_edger(name, exact, tmp_path):
         run = json.loads((tmp_path / "run.json").read_text())
         assert run["rounds"] <= 40
         assert max(run["bytes_sent"].values()) <= 40e6
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_agrees_with_pooled_limma_and_sva(name, tmp_path):
+    study, sites = helpers.real_study(name)
+    python("-m", "fedomics", "simulate", study, *sites, "--out", tmp_path, *["--public-data"] * ("mammary" in name))
+    python(helpers.REFERENCE / "tools" / "agree", study, tmp_path)
+
+    run = json.loads((tmp_path / "run.json").read_text())
+    assert run["rounds"] <= 8 or "voom" in name
+    if name == "ecoli/rbe":
+        assert run["steps"]["rbe"]["batch_after"] < 0.001 < 0.9 < run["steps"]["rbe"]["batch_before"]
 
 
 @pytest.mark.parametrize("name", TINY)

@@ -43,7 +43,7 @@ def test_sums_equal_the_dense_profile_likelihood(groups, columns):
     model, point, local = make(groups, columns)
     score, observed = model.derivatives(point)
     likelihood, fisher = model.likelihood(point)
-    deviance, df = model.deviance(point)
+    deviance, df, _ = model.residuals(point)
 
     for gene, (y, phi) in enumerate(zip(model.counts.T, point.dispersions, strict=True)):
         fixed, frame = model.offsets + model.shared @ point.coefficients[:, gene], 0.5 * point.frame[..., gene]
@@ -83,7 +83,7 @@ def test_a_group_without_counts_is_set_aside():
     )
     point = Point(np.arange(1), np.empty((0, 1)), np.array([0.5]), np.empty((0, 0, 1)), np.ones(1))
     want = stats.nbinom.logpmf([3, 9], 2, 2 / 8).sum() + special.gammaln([4, 10]).sum() - np.log(2 * 6 / 4) / 2
-    assert model.deviance(point)[1][0] == 1
+    assert model.residuals(point).df[0] == 1
     assert model.likelihood(point)[0][0] == pytest.approx(want)
 
 

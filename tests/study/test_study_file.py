@@ -32,7 +32,7 @@ def load(tmp_path, text):
         ('name = "x"', 'name = "x"\nmasking = "off"', "masking: 'off' .* pairwise, compensator"),
         ("[[steps]]", "[steps]", r"\[\[steps\]\]"),
         ("formula =", "formla =", "steps 1: unknown key 'formla'. Did you mean 'formula'"),
-        ('"edger-lrt"', '"deseq"', "steps 1.method: 'deseq'"),
+        ('"edger-lrt"', '"deseq"', "steps 1: the method 'deseq'"),
         ('"edger-lrt"', '"edger-lrt"\nrobust = true', "robust"),
         ('"number"', '"numeric"', "variables.age: write a list"),
         ('["normal", "tumour"]', '["normal", "normal"]', "variables.tissue: .*all different"),

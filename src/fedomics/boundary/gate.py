@@ -8,7 +8,7 @@ from fedomics.boundary import ring, roster, wire
 from fedomics.boundary.ledger import Entry, Ledger
 from fedomics.boundary.policy import Policy, check_groups
 from fedomics.boundary.releases import DECLARED, Part, Release
-from fedomics.boundary.sites import Group, Shared
+from fedomics.boundary.sites import Group, Influence, Shared
 from fedomics.errors import PolicyError, ProtocolError
 
 
@@ -22,17 +22,24 @@ class Gate:
         self.names: Sequence[str] = membership.names
         self.own_name: str | None = name
         self.min_group, self._masks = membership.min_group, membership.masks
-        policy.check_run(len(self.names), self.exact)
+        policy.check_run(len(self.names), self.exact, terms.normalizations)
         self._round = 0
+        self._influence: Influence | None = None
         self.begin("", ())
 
     def begin(self, step: str, releases: Collection[Release]) -> None:
         """Start a step of the study, which may make these releases and no others."""
         self._step, self._allowed, self._admitted = step, releases, False
 
-    def admit(self, groups: Sequence[Group], sample_ids: Sequence[str], influence: np.ndarray) -> None:
+    def weigh(self, influence: Influence) -> None:
+        """Note what the whole study does to each sample. No step is admitted without it."""
+        self._influence = influence
+
+    def admit(self, groups: Sequence[Group]) -> None:
         check_groups(groups, self.min_group)
-        self._policy.check_influence(sample_ids, influence)
+        if self._influence is None:
+            raise PolicyError("no step can be admitted before the study has been weighed")
+        self._policy.check_influence(self._influence)
         self._admitted = True
 
     def sum(self, *parts: Part) -> Sequence[np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fedomics.boundary import ring, roster, wire
 from fedomics.boundary.releases import Part, Release
-from fedomics.boundary.sites import Group, Shared
+from fedomics.boundary.sites import Group, Influence, Shared
 
 
 class Hub:
@@ -30,7 +30,10 @@ class Hub:
     def begin(self, step: str, releases: Collection[Release]) -> None:
         self._step = step
 
-    def admit(self, groups: Sequence[Group], sample_ids: Sequence[str], influence: np.ndarray) -> None:
+    def weigh(self, influence: Influence) -> None:
+        """The hub has no samples."""
+
+    def admit(self, groups: Sequence[Group]) -> None:
         """Policies are the sites' own."""
 
     def sum(self, *parts: Part) -> Sequence[np.ndarray]:

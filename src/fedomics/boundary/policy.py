@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 from pydantic import Field
 
-from fedomics.boundary.sites import Group
+from fedomics.boundary.sites import Group, Influence
 from fedomics.errors import PolicyError, some
 from fedomics.study.toml import Table
 
-_LARGEST_INFLUENCE = 0.6
+_MOST_TO_OUTSIDER, _MOST_TO_INSIDER = 0.6, 0.9
 _HOW_TO_LIFT = "If the data are public, use --public-data (public_data = true under [policy] in site.toml)."
 
 
@@ -23,7 +22,7 @@ class Policy(Table):
     def smallest_group(self) -> int:
         return 1 if self.public_data else self.min_group
 
-    def check_run(self, sites: int, exact: bool) -> None:
+    def check_run(self, sites: int, exact: bool, normalizations: int) -> None:
         if self.public_data:
             return
         if sites < self.min_sites:
@@ -36,15 +35,23 @@ class Policy(Table):
                 'precision "exact" can give away a patient\'s counts, and this site has not consented. Use the default '
                 f'"protected", or set allow_exact = true under [policy] in site.toml. {_HOW_TO_LIFT}'
             )
-
-    def check_influence(self, sample_ids: Sequence[str], influence: np.ndarray) -> None:
-        """Refuse a group of one in disguise, such as a number that sets one sample apart."""
-        exposed = np.flatnonzero(influence > max(_LARGEST_INFLUENCE, 1 / self.smallest_group + 1e-6)).tolist()
-        if exposed:
+        if normalizations > 1 and not self.allow_exact:
             raise PolicyError(
-                f"policy min_group = {self.min_group} refuses this design: a coefficient would rest almost wholly on "
-                f"{some(sample_ids[i] for i in exposed)}, and give away that expression. Check the covariates, exclude "
-                f"such samples in site.toml, or simplify the formula. {_HOW_TO_LIFT}"
+                f"edger-lrt steps with {normalizations} different normalisations add up to enough equations to expose "
+                f"a patient. Use one, or set allow_exact = true under [policy] in site.toml. {_HOW_TO_LIFT}"
+            )
+
+    def check_influence(self, influence: Influence) -> None:
+        """Refuse a group of one in disguise."""
+        if self.smallest_group == 1:
+            return
+        exposed = (influence.to_outsider > _MOST_TO_OUTSIDER) | (influence.to_insider > _MOST_TO_INSIDER)
+        if exposed.any():
+            names = some(name for name, is_exposed in zip(influence.sample_ids, exposed, strict=True) if is_exposed)
+            raise PolicyError(
+                f"policy min_group = {self.min_group} refuses this study: a coefficient, or a difference between "
+                f"steps, would rest almost wholly on {names}, and give away that expression. Check the covariates, "
+                f"exclude such samples in site.toml, or simplify the formulas. {_HOW_TO_LIFT}"
             )
 
 

@@ -72,6 +72,15 @@ DESIGN_PRODUCTS = _declare(
         uses_expression=False,
     )
 )
+LEVERAGE_GAINS = _declare(
+    Release(
+        "leverage-gains",
+        "How much less is known about the coefficients without one site's covariates, summed over the sites.",
+        resolution=2.0**-24,
+        bound=2.0**28,
+        uses_expression=False,
+    )
+)
 LEVERAGE_HISTOGRAM = _declare(
     Release(
         "leverage-histogram",
@@ -89,7 +98,7 @@ LIBRARY_HISTOGRAM = _declare(
 LIBRARY_SUMS = _declare(
     Release(
         "library-sums",
-        "Sums over all samples of the normalised library sizes, of their logs and inverses, and of the log normalisation factors.",
+        "Sums of the normalised library sizes, their logs and their inverses, and of the log normalisation factors.",
         resolution=2.0**-60,
         bound=2.0**60,
     )
@@ -191,7 +200,7 @@ DESIGN_BY_FEATURE = _declare(
 NORMAL_EQUATIONS = _declare(
     Release(
         "normal-equations",
-        "For each feature, its products with the shared covariates and itself, after batch or patient means are removed.",
+        "For each feature, its products with the shared covariates and itself, less batch or patient means.",
         resolution=2.0**-64,
         bound=2.0**52,
     )

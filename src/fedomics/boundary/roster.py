@@ -20,6 +20,7 @@ class Terms(NamedTuple):
     study_digest: str
     exact: bool
     compensated: bool
+    normalizations: int = 1  # different ones, among the steps that open scores
 
 
 class Member(NamedTuple):

@@ -16,6 +16,14 @@ class Group(NamedTuple):
     total: int
 
 
+class Influence(NamedTuple):
+    """Each own sample's leverage on the shared coefficients of all steps together, as a share of the most possible."""
+
+    sample_ids: Sequence[str]
+    to_outsider: np.ndarray
+    to_insider: np.ndarray  # an upper bound, for a site that subtracts its own part
+
+
 class Sites(Protocol):
     """Every party runs the same method and makes the same calls in the same order. The hub has no samples.
 
@@ -36,7 +44,7 @@ class Sites(Protocol):
     def once(self, work: Callable[[], Shared]) -> Shared:
         """Return `work()`, which uses totals alone. It runs at the hub, so that sites never differ in a last digit."""
 
-    def admit(self, groups: Sequence[Group], sample_ids: Sequence[str], influence: np.ndarray) -> None:
+    def admit(self, groups: Sequence[Group]) -> None:
         """Put the step's design before the site's policy. Until then, nothing that uses expression can be summed."""
 
     def phase(self, name: str) -> None:

@@ -12,12 +12,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from fedomics.errors import InputError
 
 _SEPARATORS = "\t;,| "
 _HEAD_LINES = 100
+_ROW_NUMBER_HEADINGS = ("", "x", "...1", "unnamed: 0", "index", "row", "#")
+_ID_HEADING = re.compile(r"^(gene|feature|protein|sample|entrez|id)([-_. ]?(gene|ids?|names?))*$", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+0-9.,eE]+|NA")
 _NOT_TEXT = "this is not UTF-8 text. Save it as tab- or comma-separated text in UTF-8."
 
 
@@ -49,38 +53,57 @@ def read_delimited(path: Path, expected: Collection[str], as_text: bool) -> pd.D
 
 
 def _find_layout(head: list[str], expected: set[str]) -> _Layout:
-    candidates = []
+    """Try each separator. The best gives several columns and finds the most expected names; ties go to the first."""
+    layouts = []
     for separator in _SEPARATORS:
-        split = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in head)
+        lines = (line.strip() if separator == " " else line for line in head)
+        split = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
         rows = {number: [cell.strip() for cell in row] for number, row in enumerate(split) if "".join(row).strip()}
         if not rows:
             raise InputError("the file is empty")
-        found = {number: len(expected.intersection(map(str.casefold, row))) for number, row in rows.items()}
-        filled = {number: sum(map(bool, row)) for number, row in rows.items()}
-        usual = Counter(reversed(filled.values())).most_common(1)[0][0]
-        full = [n for n, row in rows.items() if filled[n] >= min(max(usual - 1, 2), usual) or found[n] > 1]
-        # A sample id at the start of a line is a row of data, not a header.
-        named = [n for n in full if found[n] > (rows[n][0].casefold() in expected and len(expected) > 1)]
-        plain = [n for n in full if not rows[n][0].startswith("#")] or full
-        line = max(named, key=lambda n: (found[n], n in plain)) if named else plain[0]
+        width = Counter(sum(map(bool, row)) for row in reversed(rows.values())).most_common(1)[0][0]
+        line, found = _header_line(rows, width, expected)
         header, below = rows[line], [row for number, row in rows.items() if number > line]
         if below and Counter(map(len, below)).most_common(1)[0][0] == len(header) + 1:
             # R writes no name above its row names, and some programs end each row with a separator.
             header = ["", *header] if any(row[-1] for row in below) else [*header, ""]
-        layout = _Layout(separator, header, line, _id_column(header, below, expected))
-        candidates.append(((usual > 1, found[line] if named else 0), layout))
-        if named and usual > 1 and separator == "\t":
+        layouts.append(((width > 1, found), _Layout(separator, header, line, _id_column(header, below, expected))))
+        if separator == "\t" and width > 1 and found:
             break
-    return max(candidates, key=lambda candidate: candidate[0])[1]
+    return max(layouts, key=lambda scored: scored[0])[1]
+
+
+def _header_line(rows: dict[int, list[str]], width: int, expected: set[str]) -> tuple[int, int]:
+    """The header, and how many expected names it has. Failing those, the first line as wide as the table."""
+
+    def found(number: int) -> int:
+        names = expected.intersection(map(str.casefold, rows[number]))
+        starts_a_row = names == {rows[number][0].casefold()} and len(expected) > 1  # samples may be rows
+        return 0 if starts_a_row else len(names)
+
+    def is_comment(number: int) -> bool:
+        return rows[number][0].startswith("#")
+
+    best = max(rows, key=lambda number: (found(number), not is_comment(number)))
+    if found(best):
+        return best, found(best)
+    wide = [
+        n for n, row in rows.items() if sum(map(bool, row)) >= min(max(width - 1, 2), width) or len(row) == width == 2
+    ]
+    return min(wide, key=is_comment), 0
 
 
 def _id_column(header: list[str], rows: list[list[str]], expected: set[str]) -> int:
     """The first column that is not empty, not known to hold data, and not the row numbers of R or pandas."""
     others = [i for i, name in enumerate(header) if name.casefold() not in expected]
-    for index in others:
-        cells = [row[index] for row in rows if len(row) == len(header)]
-        counting = any(cells == [str(start + k) for k in range(len(cells))] for start in (0, 1))
-        if any(cells) and not (counting and not header[index] and index + 1 in others):
+    cells = {i: [row[i] for row in rows if len(row) == len(header) and row[i]] for i in others}
+    for index in filter(cells.get, others):
+        numbering = header[index].casefold() in _ROW_NUMBER_HEADINGS and all(map(str.isdigit, cells[index]))
+        following = cells.get(index + 1, [])
+        ids_follow = _ID_HEADING.search("".join(header[index + 1 : index + 2])) or not all(
+            map(_NUMBER.fullmatch, following)
+        )
+        if not (numbering and following and ids_follow):
             return index
     return 0
 
@@ -98,6 +121,8 @@ def _parse(data: bytes, layout: _Layout, as_text: bool) -> pd.DataFrame:
     text_columns = names if as_text else [names[layout.id_column]]
     start = re.match(rb"(?:[^\r\n]*(?:\r\n|\r|\n|$)){%d}" % (layout.header_line + 1), data)
     body = pa.py_buffer(data)[start.end() if start else 0 :]
+    if layout.separator == " ":  # columns may be aligned with runs of spaces
+        body = pa.py_buffer(re.sub(rb"(?m)^ +| +(?= |\r|$)", b"", body.to_pybytes()))
     if not body.size:
         raise InputError("there are no rows below the header")
     try:
@@ -118,14 +143,20 @@ def _parse(data: bytes, layout: _Layout, as_text: bool) -> pd.DataFrame:
         ) from None
     if pa.binary() in table.schema.types:
         raise InputError(_NOT_TEXT)
+    for column in (column for column in table.columns if column.type == pa.string()):
+        # An unclosed quote takes the following rows into its cell.
+        swallowed = pc.match_substring_regex(column, f"[\r\n].*{re.escape(layout.separator)}.*[\r\n]")
+        if pc.any(swallowed).as_py():
+            raise InputError(f"the cell that starts {column.filter(swallowed)[0].as_py()[:30]!r} has an unclosed quote")
     return table.to_pandas().set_axis(layout.header, axis=1)
 
 
 def _tidy(table: pd.DataFrame, ids: int) -> pd.DataFrame:
     """Drop empty rows and columns, and index by the ids."""
     first = table.iloc[:, ids]
-    others = [
-        i for i, name in enumerate(table) if i != ids and (name or (i > ids and not _blank(table.iloc[:, i]).all()))
+    before = [i for i in range(ids) if table.columns[i].casefold() not in _ROW_NUMBER_HEADINGS]
+    others = before + [
+        i for i in range(ids + 1, table.shape[1]) if table.columns[i] or not _blank(table.iloc[:, i]).all()
     ]
     table = table.iloc[:, others].set_axis(pd.Index(first, name=table.columns[ids]), axis=0)
     suspects = np.flatnonzero(_blank(first) | first.str.startswith("#"))

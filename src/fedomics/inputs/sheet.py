@@ -38,9 +38,12 @@ def check_sheet(sheet: pd.DataFrame, rules: InputRules, settings: Settings, note
 
     sheet = sheet[~sheet.index.isin(settings.exclude)]
     for name, values in rules.samples.keep.items():
-        cells = as_text(_column(sheet, name))
-        levels = rules.variables.get(name)
-        spelled = _spelled(cells, levels if isinstance(levels, tuple) else tuple(values), settings.levels.get(name, {}))
+        column, levels = _column(sheet, name), rules.variables.get(name)
+        cells = as_text(column).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+        if isinstance(levels, tuple):  # a misspelt level must stop the site, not drop its patients
+            spelled = pd.Index(_typed(name, levels, column, settings))
+        else:
+            spelled = _spelled(cells, tuple(values), settings.levels.get(name, {}))
         if len(others := cells[~spelled.isin(values)]):
             notes.append(f"left out {len(others)} samples whose {name} is {some(others.unique())} (samples.keep)")
         sheet = sheet[spelled.isin(values)]
@@ -110,6 +113,7 @@ def _spelled(cells: pd.Index, levels: tuple[str, ...], spellings: Mapping[str, s
     def level(cell: str) -> str | None:
         cell = spellings.get(cell, cell)
         alike = [cell] if cell in levels else [level for level in levels if level.casefold() == cell.casefold()]
+        alike = alike or [level for level in levels if f"{level}.0" == cell]
         return alike[0] if len(alike) == 1 else None
 
     return pd.Index([level(cell) for cell in cells], dtype=object)

@@ -70,7 +70,7 @@ def from_tables(site: Site, rules: InputRules) -> Checked:
 def from_folder(folder: Path, rules: InputRules) -> Checked:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give a folder that holds the matrix and the sample sheet.")
-    settings_path = next((path for path in folder.iterdir() if path.name.casefold() == "site.toml"), None)
+    settings_path = _settings_file(folder)
     settings = Settings.read(settings_path, InputError) if settings_path else Settings()
     if config := fedrbe.find_config(folder):
         prepared = fedrbe.read_folder(folder, config)
@@ -89,6 +89,16 @@ def from_folder(folder: Path, rules: InputRules) -> Checked:
     sheet = _Named(read_delimited(sheet_path, _sheet_columns(rules, settings), as_text=True), sheet_path.name)
     matrix = _Named(read_delimited(path, list(as_text(sheet.table.index)), as_text=False), path.name)
     return _check(matrix, sheet, settings, rules)
+
+
+def _settings_file(folder: Path) -> Path | None:
+    """A policy must never be overlooked because an editor added to its name."""
+    for path in sorted(folder.iterdir(), key=lambda path: len(path.name)):
+        if path.name.casefold() == "site.toml":
+            return path
+        if path.name.casefold() in ("site.toml.txt", "site.toml.toml", "sites.toml", "policy.toml"):
+            raise InputError(f"{path.name} would be ignored. Rename it to site.toml.")
+    return None
 
 
 def _check_kind(kind: str, rules: InputRules) -> None:

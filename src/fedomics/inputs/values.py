@@ -34,11 +34,14 @@ def check_counts(counts: Floats, table: pd.DataFrame) -> None:
     sizes = counts.sum(axis=1)
     if len(empty := table.columns[sizes == 0]):
         raise InputError(f"there are no counts at all for {some(empty)}. List it under `exclude` in site.toml.")
-    if (counts[0] % 1).any() or (counts.max() < 1000 and (counts % 1).any()):
-        if np.allclose(sizes, 1e6, rtol=1e-3):
-            raise InputError("every sample sums to a million, so these are TPM or CPM. edgeR needs raw counts.")
+    fractional = (counts[0] % 1).any() or (counts.max() < 1000 and (counts % 1).any())
+    # TPM fall a little short of a million once rows are removed, and scatter about it once they are rounded.
+    low, high = (0.8e6, 1.001e6) if fractional else (0.99e6, 1.01e6)
+    if low < sizes.min() and sizes.max() < high and (fractional or np.ptp(sizes) > 0):
+        raise InputError("every sample sums to about a million, so these are TPM or CPM. The study needs raw counts.")
+    if fractional:
         if counts.max() < 30:
-            raise InputError("the values are fractions below 30, so they look logged. edgeR needs raw counts.")
+            raise InputError("the values are fractions below 30, so they look logged. The study needs raw counts.")
         if counts.max() < 1000 and counts[counts % 1 > 0].min() > 1 and np.array_equal(counts, counts.round(3)):
             raise InputError(
                 "no count reaches 1000 and some have three decimals, so dots may mark thousands. Remove them."
@@ -67,8 +70,8 @@ def check_log_scale(values: Floats, largest: float, rules: FeatureRules) -> None
         if not np.nansum(glimpse % 1) and not np.isnan(glimpse).any() and np.mean(glimpse < 10) > 0.01:
             raise InputError(f"these look like counts, and {RAW_COUNTS}")
         raise InputError(
-            f'the values reach {largest:.3g}, so they look unlogged. Put a step with method = "log2" first. If they are '
-            f"on a log scale, and under {LARGEST_LOG:g}, set logged = true under [features] in the study."
+            f'the values reach {largest:.3g}, so they look unlogged. Put a step with method = "log2" first. If they '
+            f"are on a log scale, and under {LARGEST_LOG:g}, set logged = true under [features] in the study."
         )
     zeros = np.count_nonzero(glimpse == 0)
     # Real zeros have neighbours. These stand alone, far below everything that was measured.

@@ -110,7 +110,7 @@ def pooled_design(formula: Formula, samples: pd.DataFrame, sites: Sites, *alongs
 
     constant = np.array([float(not column.term) for column in formula.columns])
     design = Design(local, within @ basis, raw @ basis, basis, squares, constant, count, residual_df, groups, extra)
-    sites.admit(groups, list(samples.index), design.shared_leverages() / np.maximum(1 - local.leverages(), 1e-6))
+    sites.admit(groups)
     return design
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.releases import FEATURE_COUNT, FEATURE_IDS, FEATURE_SKETCH
+from fedomics.boundary.releases import FEATURE_COUNT, FEATURE_IDS, FEATURE_SKETCH, Part
 from fedomics.boundary.sites import Sites
 from fedomics.errors import InputError, StudyError, some
 from fedomics.inputs.cohort import Cohort
@@ -24,18 +24,19 @@ def sites_needed(sites: Sites) -> int:
     return min(_FEWEST_SITES, len(sites.names))
 
 
-def match_features(cohort: Cohort, counts: bool, sites: Sites) -> Cohort:
+def match_features(cohort: Cohort, counts: bool, rows: int, sites: Sites, alongside: Part) -> tuple[Cohort, Floats]:
     """The cohort with the same features in the same order at every party.
 
     Counts take the features that every site lists, because a missing row is not a count of zero. Intensities take those
-    that enough sites measured, and are missing at the others.
+    that enough sites measured, and are missing at the others. `rows` is the sum of the tables' lengths. `alongside`
+    shares a round, and its total is returned too.
     """
     needed = len(sites.names) if counts else sites_needed(sites)
     encoded = np.array([name.encode() for name in cohort.features.tolist()], object)
     keys = pd.util.hash_array(encoded, categorize=False).view(np.int64)
     words = np.fromiter(map(len, encoded), np.int64, len(keys)) // _WORD.itemsize + 1  # with room for a separator
 
-    average = int(sites.sum(FEATURE_COUNT.of(len(keys)))[0]) // len(sites.names)
+    average = rows // len(sites.names)
     details = np.vstack([words, np.arange(len(keys))])
     for doubling in range(_MOST_DOUBLINGS):
         width = (50 + (average // 2 if counts else average)) << doubling
@@ -56,16 +57,17 @@ def match_features(cohort: Cohort, counts: bool, sites: Sites) -> Cohort:
             "strip_versions = true under [features] in the study."
         )
 
-    def read_ids(total: Floats) -> str:
+    def read_ids(total: Floats, other: Floats) -> tuple[str, Floats]:
         """Each holder added the same text, so the total is that text times their number."""
         text = (total / np.repeat(holders, chosen_words)).astype(_WORD).tobytes()
-        return text.replace(b"\xff", b"").decode()
+        return text.replace(b"\xff", b"").decode(), other
 
     text = np.zeros(chosen_words.sum())
     padded = b"".join([name + b"\0\xff\xff\xff"[: 4 - len(name) % 4] for name in encoded[own]])
     shift = (np.cumsum(chosen_words) - chosen_words)[places[own]] - (np.cumsum(words[own]) - words[own])
     text[np.repeat(shift, words[own]) + np.arange(words[own].sum())] = np.frombuffer(padded, _WORD)
-    names = pd.Index(sites.sum_then(read_ids, FEATURE_IDS.of(text)).split("\0")[:-1], name="feature")
+    ids, other = sites.sum_then(read_ids, FEATURE_IDS.of(text), alongside)
+    names = pd.Index(ids.split("\0")[:-1], name="feature")
 
     values = cohort.values
     if not np.array_equal(places, np.arange(len(names))):
@@ -75,7 +77,7 @@ def match_features(cohort: Cohort, counts: bool, sites: Sites) -> Cohort:
         values[:, np.delete(np.arange(len(names)), places[own])] = np.nan
     reason = "not at every site" if counts else f"measured at fewer than {needed} sites"
     left_out = cohort.left_out | dict.fromkeys(others.tolist(), reason)
-    return replace(cohort, features=names, values=values, left_out=left_out)
+    return replace(cohort, features=names, values=values, left_out=left_out), other
 
 
 def _choose(total: Floats, needed: int, sites: int) -> tuple[Ints, Ints, Ints, int] | None:

@@ -24,14 +24,9 @@ class Logarithm:
         if (shifted <= 0).any():
             sample, feature = np.argwhere(shifted <= 0)[0]
             value = cohort.values[sample, feature]
-            fix = (
-                'Set zeros = "missing" under [features], or give the step an `add`'
-                if value == 0
-                else "Is it logged already?"
-            )
-            raise InputError(
-                f"{cohort.features[feature]!r} is {value:g} in {cohort.samples.index[sample]!r}, which has no log. {fix}"
-            )
+            place = f"{cohort.features[feature]!r} is {value:g} in {cohort.samples.index[sample]!r}"
+            fix = 'Set zeros = "missing" under [features], or give the step an `add`.'
+            raise InputError(f"{place}, which has no log. {fix if value == 0 else 'Is it logged already?'}")
         return replace(cohort, values=np.log2(shifted, out=shifted))
 
 

@@ -15,7 +15,10 @@ _ALWAYS = ("sites", "report.html", "run.json")
 
 def check_folder(out: Path, steps: Collection[str]) -> list[Path]:
     """Refuse a folder that cannot take these steps' results. Returns what an earlier run left in it."""
-    existing = next(path for path in (out, *out.absolute().parents) if path.exists())
+    try:
+        existing = next(path for path in (out, *out.absolute().parents) if path.exists())
+    except OSError as error:
+        raise FedomicsError(f"cannot write to {out}: {error.strerror}") from None
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise FedomicsError(f"cannot write to {out}: {existing} is not a folder that you may write to")
     earlier = _earlier_run(out)

@@ -26,6 +26,12 @@ class Point(NamedTuple):
         return self._replace(frame=self.frame[:0, :0])
 
 
+class Residuals(NamedTuple):
+    deviance: Floats
+    df: Floats  # samples less the local rank, not counting samples that are fitted at zero
+    edger_deviance: Floats  # switches to a gamma form above mu phi = 1e6, which is far off for a small count
+
+
 @dataclass(frozen=True)
 class NegativeBinomial:
     """log E(counts + added) = offsets + local effects + shared @ coefficients.
@@ -52,10 +58,9 @@ class NegativeBinomial:
         totals, _, information = self._evaluate(kernels.LIKELIHOOD, point, totals=1)
         return totals[0], information
 
-    def deviance(self, point: Point) -> tuple[Floats, Floats]:
-        """The deviance, and the samples less the local rank, not counting samples that are fitted at zero."""
-        totals, _, _ = self._evaluate(kernels.DEVIANCE, point.without_information(), totals=2)
-        return totals[0], totals[1]
+    def residuals(self, point: Point) -> Residuals:
+        totals, _, _ = self._evaluate(kernels.DEVIANCE, point.without_information(), totals=3)
+        return Residuals(*totals)
 
     def _evaluate(self, task: int, point: Point, totals: int) -> list[Floats]:
         genes, shared, samples = len(point.genes), len(point.frame), len(self.offsets)

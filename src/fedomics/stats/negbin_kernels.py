@@ -238,16 +238,17 @@ def add_likelihood(tally: Floats, counts: Floats, means: Floats, phi: Floats, wo
 
 @routine
 def add_deviance(tally: Floats, counts: Floats, means: Floats, phi: Floats, width: int) -> None:
-    """edgeR's deviance, with its guard against zeros and its gamma limit."""
+    """The deviance with edgeR's guard against zeros (tally[0]), and also with its gamma limit (tally[2])."""
     for g in range(width):
-        tally[0, g] = 0.0
+        tally[0, g] = tally[2, g] = 0.0
     for i in range(len(counts)):
         for g in range(width):
             count, mean, size = counts[i, g] + 1e-8, means[i, g] + 1e-8, 1.0 / phi[g]
             log_ratio = log(count / mean)
             exact = count * log_ratio + (count + size) * log((mean + size) / (count + size))
             gamma = (count - mean - mean * log_ratio) / (1.0 + mean * phi[g])
-            tally[0, g] += 2.0 * max(gamma if mean * phi[g] > 1e6 else exact, 0.0)
+            tally[0, g] += 2.0 * max(exact, 0.0)
+            tally[2, g] += 2.0 * max(gamma if mean * phi[g] > 1e6 else exact, 0.0)
 
 
 @routine

@@ -16,7 +16,15 @@ from fedomics.stats import stacked
 from fedomics.stats.arrays import Floats, Ints
 
 _SAFE_STEP = 2.0  # in log counts: about as far as a quadratic model of a count likelihood holds
-_LEAP = 25.0
+_LEAP = 25.0  # leaves e^-25 of a group's means
+
+# These choose between ways of stepping. They affect the number of rounds, and not where a fit ends.
+_WEAK = 0.2  # information, relative to the last round's, below which Cholesky would magnify the rounding
+_FADING = 0.85  # the same for its square root, in a direction about which little is known ...
+_VAGUE = 2.0  # ... which is a standard error above this
+_LONG = 0.4  # a step, in log counts, over which the curvature changes noticeably
+_STEEP = 0.7  # a slope at a step's end, relative to its start's, that may mean a loss
+_NEARLY_ALL = 0.96  # of the way to no curvature: the most that a step short of a leap assumes
 
 
 class Tolerance(NamedTuple):
@@ -96,7 +104,7 @@ class Newton:
         # A short step always gains. A long one that ends steeply downhill may not have, so go back along it.
         slope = stacked.dot(score, last.step)
         in_vain = last.leaps > move.emptied
-        too_far = (slope < -0.7 * last.slope) & (stacked.dot(last.change, last.change) > 1)
+        too_far = (slope < -_STEEP * last.slope) & (stacked.dot(last.change, last.change) > 1)
         if len(genes := np.flatnonzero(in_vain | too_far)):
             old = _Last(*_pick(last, genes))
             share = np.where(old.leaps > 0, 1.0, np.clip(old.slope / (old.slope - slope[genes] + 1e-300), 0.3, 0.6))
@@ -115,11 +123,11 @@ def _plain_move(frame: Floats, score: Floats, information: Floats, last: Floats)
     """Newton's step by Cholesky, and the few genes for which that will not do."""
     lower = stacked.unpack(information)
     np.einsum("iig->ig", lower)[~frame.any(axis=1)] = 1.0
-    weak = stacked.cholesky(lower, floor=0.2).any(axis=0)
+    weak = stacked.cholesky(lower, floor=_WEAK).any(axis=0)
     frame, step = stacked.solve_lower(lower, frame), stacked.solve_lower(lower, score)
     errors = stacked.row_lengths(frame)
-    fading = (np.einsum("iig->ig", lower) < 0.85) & (errors > 2)
-    creeping = ((np.abs(step) * errors > 0.4) | fading).any(axis=0) & last.any(axis=0)
+    fading = (np.einsum("iig->ig", lower) < _FADING) & (errors > _VAGUE)
+    creeping = ((np.abs(step) * errors > _LONG) | fading).any(axis=0) & last.any(axis=0)
     unsure, emptied = np.zeros(step.shape[1], np.bool_), np.zeros(step.shape[1], np.int64)
     move = _Move(frame, step, step.copy(), np.zeros(step.shape), unsure, emptied)
     return move, weak | creeping
@@ -139,6 +147,7 @@ def _careful_move(
     ratios, axes = np.linalg.eigh(matrices.transpose(2, 0, 1))
     frame, score, last = (np.einsum("gia,i...g->a...g", axes, array) for array in (frame, score, last))
 
+    # Whiten each direction, taking information that is lost in the rounding to be just that much.
     blur = tolerance.noise * (2 + np.sqrt(len(frame)))
     was_live, lost = ratios.T > -0.5, blur > ratios.T
     lengths = stacked.row_lengths(frame)
@@ -147,6 +156,7 @@ def _careful_move(
     step, last = score / np.sqrt(ratios), last * np.sqrt(ratios)
     silent = np.abs(score) < blur
 
+    # Give up a direction that a leap has emptied, or in which both information and score have died away.
     faint = errors**2 * tolerance.vanished > 1
     emptied = was_live & (lost | faint) & (np.abs(score) < np.maximum(2 * blur, 0.02 * lengths))
     live = was_live & ~(emptied & (leaps > 0)) & ~(faint & (silent | (np.abs(step) * errors < 3)))
@@ -154,13 +164,15 @@ def _careful_move(
         silent & (np.abs(step) * errors > tolerance.step)
     )  # rounding alone must not move a coefficient far
 
+    # If the curvature falls as exp(-k t), the maximum is -log(1 - k d) / k away, where Newton says d. share is k d.
     decay = -np.log(ratios)
     moved = (np.abs(decay) > 0.1) & (np.abs(last) * errors > 0.3) & live
     share = np.where(moved, decay * step / np.where(moved, last, 1.0), 0.0)  # of the way to no curvature
     usable = (np.abs(share) > 1e-3) & (share < 1.5)
-    bounded = np.where(usable, np.minimum(share, 0.96), 0.5)
+    bounded = np.where(usable, np.minimum(share, _NEARLY_ALL), 0.5)
     stretch = np.where(usable, -np.log1p(-bounded) / bounded, 1.0)
 
+    # Leap once under half a count is fitted in a direction, or its score is too small to be seen.
     endless = usable & (share > 0.9) & (np.abs(step) < 0.7) & (errors > 0.7)
     leaping = moved & (decay > 0.5) & ((endless & (leaps >= 0)) | (silent & (errors > 3)))
     leap = np.where(leaping, _LEAP * np.where(endless, np.abs(step), 1 / np.maximum(errors, 1)) * np.sign(last), 0.0)

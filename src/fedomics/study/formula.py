@@ -34,6 +34,7 @@ class Hypothesis(NamedTuple):
     contrasts: Floats  # [df, shared columns]
     names: list[str]
     description: str
+    null_is_one_way: bool  # has one free mean per cell of some factors, and nothing else
 
     def fold_change_columns(self, prefix: str) -> list[str]:
         """As R names them, but numbered where R's spelling would make two alike."""
@@ -126,7 +127,8 @@ class Formula:
         if level is None:
             if versus is not None:
                 raise ValueError("`versus` needs a `level`")
-            return Hypothesis(identity[indices], [self.columns[i].name for i in indices], self._whole(term, indices))
+            names = [self.columns[i].name for i in indices]
+            return Hypothesis(identity[indices], names, self._whole(term, indices), self._is_one_way_without(term))
         levels = self.variables[term[0]]
         if len(term) > 1 or not isinstance(levels, tuple):
             raise ValueError(f"`level` needs a single factor, and {term_text!r} is not one. Test the whole term.")
@@ -138,7 +140,17 @@ class Formula:
             raise ValueError(f"{level!r} is compared with itself. Give another `level` or `versus`.")
         sign = {(level,): 1.0, (versus,): -1.0}
         contrast = np.array([sign.get(column.levels, 0.0) * (column.term == term) for column in self.columns])  # type: ignore[arg-type]
-        return Hypothesis(contrast[None], [level], f"{term[0]}: {level} against {versus}{self._held_at(term)}")
+        description = f"{term[0]}: {level} against {versus}{self._held_at(term)}"
+        alone = self.shared_terms + self.local_terms == [term]
+        return Hypothesis(
+            contrast[None], [level], description, alone or (len(levels) == 2 and self._is_one_way_without(term))
+        )
+
+    def _is_one_way_without(self, tested: Term) -> bool:
+        terms = [term for term in self.shared_terms + self.local_terms if term != tested]
+        names = {name for term in terms for name in term}
+        widest = max(terms, key=len, default=())
+        return set(widest) == names and self._is_categorical(widest) and not set(tested) <= names
 
     def _whole(self, term: Term, indices: list[int]) -> str:
         kind = self.variables[term[0]]
@@ -227,6 +239,8 @@ def _terms(text: str, variables: Mapping[str, Kind]) -> list[Term]:
     powers = [int(power) for power in re.findall(r"(?:\^|\*\*)[\s(]*(\d+)", text)]
     if len(text) > 2000 or text.count("*") > 10 or sum(powers) > 4:
         raise ValueError("the formula has too many terms")
+    if re.search(r"(^|[\s~+*:(])\.($|[\s+*:)^-])", text):
+        raise ValueError("name each variable in the formula, in place of the dot")
     try:
         parsed = formulaic.Formula(text)
     except (FormulaicError, SyntaxError) as error:

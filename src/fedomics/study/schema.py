@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
-from fedomics.study.formula import SITE, Kind
+from fedomics.study.formula import SITE, Formula, Kind
 from fedomics.study.names import any_case, check_distinct
 from fedomics.study.steps import Step, check_order, to_step
 from fedomics.study.toml import Table, suggest
@@ -64,6 +64,8 @@ class Study(Table):
         check_distinct(self.variables, "variable")
         check_distinct((step.name for step in self.steps), "step", ("sites", "earlier", "run.json", "report.html"))
         for column, values in self.samples.keep.items():
+            if column.casefold() == SITE:
+                raise ValueError("samples.keep.site: to leave a site out, run the study without its folder")
             levels = self.variables.get(column)
             for value in values if isinstance(levels, tuple) else ():
                 if isinstance(levels, tuple) and value not in levels:
@@ -84,6 +86,11 @@ class Study(Table):
             name: tuple(level for level in kind if level in keep.get(name, kind)) if isinstance(kind, tuple) else kind
             for name, kind in self.variables.items()
         }
+
+    @cached_property
+    def formulas(self) -> dict[str, Formula]:
+        """Each step's `model`, parsed."""
+        return {step.model: Formula.parse(step.model, self.kept_variables) for step in self.steps}
 
     @cached_property
     def input_rules(self) -> InputRules:

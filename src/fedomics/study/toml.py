@@ -41,7 +41,8 @@ class Table(BaseModel):
         except UnicodeDecodeError:
             raise error(f"{path.name}: this is not UTF-8 text. Save it as UTF-8.") from None
         except tomllib.TOMLDecodeError as problem:
-            raise error(f"{path.name}: this is not valid TOML: {problem}. Text needs straight quotes.") from None
+            hint = " Text needs straight quotes." if "Invalid value" in str(problem) else ""
+            raise error(f"{path.name}: this is not valid TOML: {problem}.{hint}") from None
         return cls.checked(table, path.name, error)
 
 

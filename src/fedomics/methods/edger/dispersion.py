@@ -60,7 +60,7 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
 
     sites.phase("shrinking dispersions")
     at_trend = fit(path.at(trend), sites) if sites.exact else path.at(trend)
-    own_deviance, own_df = at_trend.own_residuals()
+    _, own_df, own_deviance = at_trend.own_residuals()
 
     def shrink(deviance: Floats, local_df: Floats) -> tuple[Floats, Floats, float]:
         df = np.maximum(local_df - at_trend.informed.sum(axis=0), 0)
@@ -105,7 +105,7 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
         likelihood = np.cumsum(np.insert(rises, 0, 0.0, axis=0), axis=0) - adjustments
         return np.where(local_df > informed.sum(axis=0), likelihood - likelihood[len(GRID) // 2], 0.0)
 
-    own_rises, (_, own_df) = np.diff(own_likelihood, axis=0), path.pilot.own_residuals()
+    own_rises, own_df = np.diff(own_likelihood, axis=0), path.pilot.own_residuals().df
     return sites.sum_then(adjust, LOG_LIKELIHOODS.of(own_rises), RESIDUAL_DF.of(own_df))
 
 

@@ -15,7 +15,7 @@ from fedomics.boundary.sites import Sites
 from fedomics.methods.design import Design
 from fedomics.methods.edger.normalization import Libraries
 from fedomics.stats.arrays import Floats, Ints
-from fedomics.stats.negbin import NegativeBinomial, Point
+from fedomics.stats.negbin import NegativeBinomial, Point, Residuals
 from fedomics.stats.newton import Newton, Tolerance, Trial
 from fedomics.stats.threads import in_parallel
 
@@ -71,10 +71,9 @@ class Fit(NamedTuple):
         """[shared, genes]: the directions of the frame about which the counts say something."""
         return np.asarray(self.point.frame.any(axis=1))
 
-    def own_residuals(self, coefficients: Floats | None = None) -> tuple[Floats, Floats]:
-        """This site's deviance, and its samples less its local rank, without those that are fitted at zero."""
+    def own_residuals(self, coefficients: Floats | None = None) -> Residuals:
         point = self.point if coefficients is None else self.point._replace(coefficients=coefficients)
-        return self.model.own.deviance(point)
+        return self.model.own.residuals(point)
 
     def moved(self, dispersions: Floats, coefficients: Floats | None = None) -> "Fit":
         """A guess at the fit for other dispersions."""

@@ -7,7 +7,6 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.methods.edger import preparation
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.transforms import CountsToLogCpm
-from fedomics.study.formula import Formula
 from fedomics.study.schema import Study
 from fedomics.study.steps import LogCpm
 
@@ -16,7 +15,7 @@ RELEASES = preparation.RELEASES
 
 def run(step: LogCpm, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     """R: filterByExpr, calcNormFactors and cpm(log = TRUE). TMM's reference is the mean profile."""
-    formula = Formula.parse(step.formula, study.kept_variables)
+    formula = study.formulas[step.model]
     _, selection, features, libraries, outcome = preparation.prepare_counts(step, formula, cohort, sites)
 
     scaling = libraries.reference, libraries.geometric_mean, libraries.mean_effective_size

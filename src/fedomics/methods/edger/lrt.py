@@ -13,10 +13,11 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.methods.edger import dispersion, glm, preparation
 from fedomics.methods.edger.dispersion import Dispersions, estimate_dispersions
 from fedomics.methods.edger.glm import Fit, Model, fit_together
+from fedomics.methods.edger.path import Path
 from fedomics.methods.outcome import Outcome
-from fedomics.stats.arrays import Floats
+from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.multiple_testing import benjamini_hochberg
-from fedomics.study.formula import Formula, Hypothesis
+from fedomics.study.formula import Hypothesis
 from fedomics.study.schema import Study
 from fedomics.study.steps import CountTesting
 
@@ -32,7 +33,7 @@ def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outco
     It differs from edgeR's defaults in that TMM's reference is the mean profile, every fit runs to convergence, and at
     protected precision a count that only one sample has is capped. It releases `RELEASES`.
     """
-    formula = Formula.parse(step.formula, study.kept_variables)
+    formula = study.formulas[step.model]
     hypotheses = {name: formula.hypothesis(test.term, test.level, test.versus) for name, test in step.tests.items()}
 
     design, selection, features, libraries, outcome = preparation.prepare_counts(step, formula, cohort, sites)
@@ -63,20 +64,11 @@ def _test(
     """For each hypothesis: log fold changes, likelihood ratio, p-value and FDR. Genes without counts get 0, 0, 1."""
     genes = np.flatnonzero(model.means > 0)
     tagwise = dispersions.tagwise[genes]
-
-    # Start from the dispersion fits where there are any. One that ran to zero counts is no start for another model.
-    cold, warm = model.start(genes, tagwise).point, model.start(genes, tagwise).point
-    known = dispersions.path.at(dispersions.tagwise[dispersions.path.pilot.point.genes]).point
-    places = np.searchsorted(genes, known.genes)
-    warm.coefficients[:, places], warm.frame[:, :, places] = known.coefficients, known.frame
-    warm.scale[places] = known.scale
-    finite = sites.once(lambda: np.abs(known.coefficients).max(axis=0) < _FAR_OUT)
-    cold.coefficients[:, places[finite]] = known.coefficients[:, finite]
-
-    guesses = [Fit(model, warm), model.with_prior_count(_PRIOR_COUNT).start(genes, tagwise, cold.coefficients)]
+    warm, safe = _starts(model, genes, tagwise, dispersions.path, sites)
+    guesses = [warm, model.with_prior_count(_PRIOR_COUNT).start(genes, tagwise, safe)]
     for hypothesis in hypotheses:
         design, projection = model.design.without(hypothesis.contrasts, sites)
-        start = np.einsum("ij,jg->ig", projection, cold.coefficients)
+        start = np.einsum("ij,jg->ig", projection, safe)
         guesses.append(replace(model, design=design).start(genes, tagwise, start))
     full, shrunk, *nulls = fit_together(guesses, sites)
 
@@ -93,6 +85,26 @@ def _test(
             results.append((log_fold_changes, ratio, p_values, benjamini_hochberg(p_values)))
         return results
 
-    full_deviance, _ = guesses[0].own_residuals(full)
-    ratios = [guess.own_residuals(null)[0] - full_deviance for guess, null in zip(guesses[2:], nulls, strict=True)]
+    # edgeR's deviance jumps at mu phi = 1e6. Its one-way fits ignore the jump and report it, so follow them. Its other
+    # fits minimise it and mostly stop short of it, near the true ratio.
+    own_full, ratios = guesses[0].own_residuals(full), []
+    for hypothesis, guess, null in zip(hypotheses, guesses[2:], nulls, strict=True):
+        own_null = guess.own_residuals(null)
+        as_edger = own_null.edger_deviance - own_full.edger_deviance
+        ratios.append(as_edger if hypothesis.null_is_one_way else own_null.deviance - own_full.deviance)
     return sites.sum_then(tabulate, *map(DEVIANCES.of, ratios))
+
+
+def _starts(model: Model, genes: Ints, dispersions: Floats, path: Path, sites: Sites) -> tuple[Fit, Floats]:
+    """A guess at the full fit, and coefficients from which other models can safely start.
+
+    Both come from the dispersion fits where there are any. One that ran off to zero counts is not safe.
+    """
+    places = np.searchsorted(genes, path.pilot.point.genes)
+    known, guess = path.at(dispersions[places]).point, model.start(genes, dispersions)
+    safe = guess.point.coefficients.copy()
+    finite = sites.once(lambda: np.abs(known.coefficients).max(axis=0) < _FAR_OUT)
+    safe[:, places[finite]] = known.coefficients[:, finite]
+    for name in ("coefficients", "frame", "scale"):
+        getattr(guess.point, name)[..., places] = getattr(known, name)
+    return guess, safe

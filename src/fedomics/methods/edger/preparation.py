@@ -45,7 +45,7 @@ def prepare_counts(step: OnCounts, formula: Formula, cohort: Cohort, sites: Site
     if len(capped := features[selection.capped]):
         outcome.shared["capped"] = pd.DataFrame({"count": selection.totals[selection.capped]}, capped)
         outcome.notices.append(
-            f"{len(capped):,} genes have counts in one sample only. Their results use the count in capped.tsv in "
+            f"genes with counts in one sample only: {len(capped):,}. Their results use the count in capped.tsv in "
             "place of that patient's own."
         )
     return Prepared(design, selection, features, libraries, outcome)

@@ -14,7 +14,6 @@ from fedomics.methods.linear.variance import report_correction
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.transforms import BatchAdjustment
 from fedomics.stats.combat import shrink_batch
-from fedomics.study.formula import Formula
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction
 
@@ -27,7 +26,7 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     The priors are over features within one batch, so a site shrinks its own batches and sends nothing about them.
     """
     sites.phase("design")
-    batches = Batches.of(step, Formula.parse(step.model, study.kept_variables), cohort, sites)
+    batches = Batches.of(step, study.formulas[step.model], cohort, sites)
     design, members = batches.design, batches.members
 
     sites.phase("coverage")

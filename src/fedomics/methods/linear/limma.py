@@ -28,7 +28,7 @@ def run(step: Limma, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
 
     Where missing values leave a contrast undetermined it is NA; limma may report another contrast under its name.
     """
-    formula = Formula.parse(step.formula, study.kept_variables)
+    formula = study.formulas[step.model]
     sites.phase("design")
     design = pooled_design(formula, cohort.samples, sites)
     reasons, counts, _ = check_coverage(cohort, formula, design, sites)

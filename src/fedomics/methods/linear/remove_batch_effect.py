@@ -14,7 +14,6 @@ from fedomics.methods.linear.variance import report_correction
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.transforms import BatchAdjustment
 from fedomics.stats.arrays import Floats, Ints
-from fedomics.study.formula import Formula
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction
 
@@ -31,7 +30,7 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     missing values confound batch with a kept term.
     """
     sites.phase("design")
-    batches = Batches.of(step, Formula.parse(step.model, study.kept_variables), cohort, sites)
+    batches = Batches.of(step, study.formulas[step.model], cohort, sites)
 
     sites.phase("coverage")
     own_counts = batches.own_counts(cohort)

@@ -15,7 +15,6 @@ from fedomics.stats.arrays import Floats
 from fedomics.stats.linear import LinearModel
 from fedomics.stats.scaling import log_cpm
 from fedomics.stats.smoothing import lowess
-from fedomics.study.formula import Formula
 from fedomics.study.schema import Study
 from fedomics.study.steps import CountTesting
 
@@ -24,7 +23,7 @@ RELEASES = (*preparation.RELEASES, LOG_COUNT_EQUATIONS, RESIDUAL_DF)
 
 def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     """R: filterByExpr, calcNormFactors, voom, lmFit, eBayes and topTable. TMM's reference is the mean profile."""
-    formula = Formula.parse(step.formula, study.kept_variables)
+    formula = study.formulas[step.model]
     design, selection, features, libraries, outcome = preparation.prepare_counts(step, formula, cohort, sites)
     expressed = selection.totals > 0
     if expressed.sum() < 2:
