@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 import pytest
 
-from fedomics.progress import COMPILING
+from fedomics.stats.compiled import COMPILING
 
 
 def fedomics(*arguments, **environment):

@@ -24,7 +24,13 @@ def test_the_privacy_page_lists_every_release_as_declared():
 
 
 @pytest.mark.parametrize(
-    ("page", "model"), [("README.md", Study), ("docs/study-file.md", Study), ("docs/site-folder.md", Settings)]
+    ("page", "model"),
+    [
+        ("README.md", Study),
+        ("docs/study-file.md", Study),
+        ("docs/batch-correction.md", Study),
+        ("docs/site-folder.md", Settings),
+    ],
 )
 def test_the_toml_examples_are_valid(page, model):
     assert model.model_validate(tomllib.loads("".join(blocks(page, "toml")))).model_fields_set

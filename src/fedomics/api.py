@@ -21,7 +21,7 @@ from fedomics.progress import Progress
 from fedomics.report.folder import check_folder
 from fedomics.report.result import Result, SiteResult
 from fedomics.run import method_of
-from fedomics.simulation import Run, collect, run_together
+from fedomics.simulation import SMALL_JOB, Run, collect, run_together
 from fedomics.stats.threads import WORKERS
 from fedomics.study import steps as step_keys
 from fedomics.study.names import check_distinct, check_file_name
@@ -63,7 +63,7 @@ def simulate(
     clock = Progress(visible=progress)
     with clock.showing():
         clock.report("reading")
-        with ThreadPoolExecutor(WORKERS) as threads:
+        with ThreadPoolExecutor(1 if sum(map(_cells, sources.values())) < SMALL_JOB else WORKERS) as threads:
             reading = {name: threads.submit(read, name) for name in sources}
             for step in checked_study.steps:
                 method_of(step)  # loads the kernels meanwhile
@@ -104,6 +104,13 @@ def named_sites(sites: Mapping[str, Site | Location] | Iterable[Location]) -> di
     except ValueError as error:
         raise InputError(str(error)) from None
     return dict(sorted(pairs, key=lambda pair: pair[0]))
+
+
+def _cells(source: Site | Path) -> int:
+    """Files count as large, because reading them releases the GIL."""
+    if isinstance(source, Path):
+        return SMALL_JOB
+    return sum(getattr(table, "size", 0) for table in (source.counts, source.intensities))
 
 
 def _check_distinct_data(data: Mapping[str, Checked]) -> None:

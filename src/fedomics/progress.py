@@ -4,10 +4,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
-from numba.core import event
-
-COMPILING = "Compiling the numerical kernels for this machine. This happens once, and takes a few seconds."
+if TYPE_CHECKING:
+    from rich.status import Status
 
 
 class Progress:
@@ -17,7 +17,8 @@ class Progress:
 
     def __init__(self, visible: bool) -> None:
         self.seconds: dict[str, float] = {}
-        self._visible, self._phase, self._status = visible, "", None
+        self._visible, self._phase = visible, ""
+        self._status: Status | None = None
         self._started = self._since = time.perf_counter()
 
     @contextmanager
@@ -26,8 +27,7 @@ class Progress:
             if self._visible and sys.stderr.isatty():
                 from rich.console import Console
 
-                self._status = stack.enter_context(Console(stderr=True).status(""))  # type: ignore[assignment]
-            stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
+                self._status = stack.enter_context(Console(stderr=True).status(""))
             yield
             self.report("", 0)
 
@@ -42,15 +42,3 @@ class Progress:
         elif self._visible and phase and phase != self._phase and now - self._started > self._PATIENCE:
             print(f"[{now - self._started:5.1f} s] {phase}", file=sys.stderr, flush=True)
         self._phase, self._since = phase, now
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    said = False
-
-    def on_start(self, _: object) -> None:
-        if not self.said:
-            print(COMPILING, file=sys.stderr, flush=True)
-        self.said = True
-
-    def on_end(self, _: object) -> None:
-        pass

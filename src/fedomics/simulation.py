@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from threading import Semaphore
 from typing import TypeVar
 
 from fedomics.boundary import wire
@@ -15,11 +16,15 @@ from fedomics.errors import FedomicsError, StoppedError, StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.site import Checked
 from fedomics.run import Findings, take_part, terms_of
+from fedomics.stats.threads import WORKERS
 from fedomics.study.schema import Study
 from fedomics.transport import memory
 
 Answer = TypeVar("Answer")
 
+SMALL_JOB = 1_000_000  # cells
+
+_SMALL_TABLE = 5000
 _MOST_MESSAGES = 5
 
 
@@ -41,13 +46,19 @@ class Run:
 def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[str, int], None]) -> Run:
     terms = terms_of(study)
     names = sorted([*sites, *[COMPENSATOR] * terms.compensated])
-    links = {name: memory.connect() for name in names}
+    # On small tables the parties run mostly Python, and would lose more fighting for the GIL than they gain.
+    small = sum(len(site.cohort.features) for site in sites.values()) < _SMALL_TABLE * len(sites)
+    turns = Semaphore(
+        1 if small and sum(site.cohort.values.size for site in sites.values()) < SMALL_JOB else 2 * WORKERS
+    )
+    links = {name: memory.connect(turns) for name in names}
     hub_ends = {name: ends[0] for name, ends in links.items()}
     heading = {"study": study.name, "study_digest": study.digest, "precision": study.precision, "sites": sorted(sites)}
     ledgers = {name: Ledger({"site": name, **heading, "masking": study.masking}) for name in sites}
 
     def party(name: str) -> Findings | None:
         link = links[name][1]
+        turns.acquire()
         try:
             if name not in sites:
                 compensate(link, terms)
@@ -56,13 +67,17 @@ def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[s
         except BaseException:
             link.send(wire.STOP)
             raise
+        finally:
+            turns.release()
 
     with ThreadPoolExecutor(len(names), thread_name_prefix="fedomics-site") as threads:
-        futures = {name: threads.submit(party, name) for name in names}
+        futures = {}
         try:
-            hub = Hub(hub_ends, terms, report)
-            hub_findings = take_part(study, Cohort.empty(study), hub)
-            hub.finish()
+            futures = {name: threads.submit(party, name) for name in names}
+            with turns:
+                hub = Hub(hub_ends, terms, report)
+                hub_findings = take_part(study, Cohort.empty(study), hub)
+                hub.finish()
         except BaseException as error:
             for link in hub_ends.values():
                 link.send(wire.STOP)

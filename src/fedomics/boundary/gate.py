@@ -52,8 +52,8 @@ class Gate:
             if release.uses_expression and not self._admitted:
                 raise PolicyError(f"{release.name!r} cannot leave before the policy has seen the design")
         self._round += 1
-        for release in dict.fromkeys(part.release for part in parts):
-            count = sum(part.values.size for part in parts if part.release == release)
+        for release in {part.release.name: part.release for part in parts}.values():
+            count = sum(part.values.size for part in parts if part.release.name == release.name)
             step, words = self._encoding(release)
             self._ledger.record(Entry(self._round, self._step, release.name, count, step, 64 * words))
         for part in parts:

@@ -11,8 +11,10 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 
 def as_text(cells: pd.Series | pd.Index) -> pd.Index:
     """Trimmed text, empty where missing. A whole number is written without decimals, as a sheet shows it."""
-    text = pd.Index(cells).astype(str).where(~pd.isna(np.asarray(cells)), "").str.strip()
-    return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text
+    text = pd.Index(cells)
+    if not isinstance(text.dtype, pd.StringDtype) or text.hasnans:
+        text = text.astype(str).where(~text.isna(), "")
+    return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text.str.strip()
 
 
 def as_numbers(table: pd.DataFrame) -> Floats:

@@ -1,6 +1,7 @@
 """The matrix: its samples joined to the sheet's by id, its features, and its values."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
@@ -27,9 +28,10 @@ def check_matrix(
     table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], rules: InputRules, notes: list[str]
 ) -> tuple[pd.Index, Floats]:
     """Feature ids, and values as [samples, features]. `listed` also holds the samples that are left out."""
-    table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
-    folded = [name.casefold() for name in listed]
-    if not table.columns.str.casefold().isin(folded).any() and table.index.str.lower().isin(folded).any():
+    table = table.copy(deep=False)
+    table.index, table.columns = as_text(table.index), as_text(table.columns)
+    folded = {name.casefold() for name in listed}
+    if folded.isdisjoint(map(str.casefold, table.columns.tolist())) and table.index.str.lower().isin(folded).any():
         notes.append("the samples are rows")
         table = table.T
 
@@ -37,7 +39,8 @@ def check_matrix(
     if summaries.any():
         notes.append(f"left out the summary rows {some(table.index[summaries])}")
         table = table[~summaries]
-    table = table.iloc[:, _sample_columns(table, wanted, listed, notes)]
+    if (columns := _sample_columns(table, wanted, listed, notes)) != list(range(table.shape[1])):
+        table = table.iloc[:, columns]
     if table.empty:
         raise InputError("there are no features")
     values = np.array(as_numbers(table).T, order="C", copy=True if rules.features.zeros == "missing" else None)
@@ -55,19 +58,20 @@ def sample_names(table: pd.DataFrame) -> list[str]:
 def _sample_columns(table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], notes: list[str]) -> list[int]:
     exact = set(listed)
     by_case = {name.casefold(): name for name in listed}
-    names = pd.Index([name if name in exact else by_case.get(name.casefold(), name) for name in table.columns])
-    if len(twice := names[names.duplicated() & names.isin(wanted)]):
-        raise InputError(f"{some(twice.unique())} heads several columns. Each sample needs its own id.")
+    names = [name if name in exact else by_case.get(name.casefold(), name) for name in table.columns.tolist()]
+    times, samples = Counter(names), wanted.tolist()
+    if twice := [name for name in samples if times[name] > 1]:
+        raise InputError(f"{some(twice)} heads several columns. Each sample needs its own id.")
 
-    others = np.flatnonzero(~names.isin(exact))
+    others = [index for index, name in enumerate(names) if name not in exact]
     unlisted = [names[i] for i in others if _looks_like_a_sample(names[i], table.iloc[:, i])]
-    absent = wanted.difference(names, sort=False)
-    if len(absent) or unlisted:
-        raise InputError(_mismatch(list(absent), unlisted))
-    if len(others):
-        notes.append(f"left out the annotation columns {some(names[others])}")
+    absent = [name for name in samples if name not in times]
+    if absent or unlisted:
+        raise InputError(_mismatch(absent, unlisted))
+    if others:
+        notes.append(f"left out the annotation columns {some(names[i] for i in others)}")
     position = {name: index for index, name in enumerate(names)}
-    return [position[name] for name in wanted]
+    return [position[name] for name in samples]
 
 
 def _looks_like_a_sample(name: str, cells: pd.Series) -> bool:

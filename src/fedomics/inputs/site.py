@@ -128,6 +128,8 @@ def _check(matrix: _Named, sheet: _Named | None, settings: Settings, rules: Inpu
     cohort = Cohort(features, values, samples, last_batch=settings.last_batch)
     if rules.takes != "counts":
         counts, least = len(values) - np.isnan(values).sum(axis=0), rules.features.min_site_values
+        if counts.min() >= max(least, 1):
+            return Checked(cohort, settings.policy, notes)
         reasons = np.where(counts == 0, "no values here", np.where(counts < least, f"under {least} values here", ""))
         gone = np.flatnonzero(counts < max(least, 1))
         left_out = dict(zip(features[gone].tolist(), reasons[gone].tolist(), strict=True))

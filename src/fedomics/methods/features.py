@@ -32,7 +32,7 @@ def match_features(cohort: Cohort, counts: bool, rows: int, sites: Sites, alongs
     shares a round, and its total is returned too.
     """
     needed = len(sites.names) if counts else sites_needed(sites)
-    encoded = np.array([name.encode() for name in cohort.features.tolist()], object)
+    encoded = np.array(list(map(str.encode, cohort.features.to_numpy(object))), object)
     keys = pd.util.hash_array(encoded, categorize=False).view(np.int64)
     words = np.fromiter(map(len, encoded), np.int64, len(keys)) // _WORD.itemsize + 1  # with room for a separator
 

@@ -4,11 +4,13 @@ Numba turns `math.exp` and `math.log` into calls to libm, which keep a loop scal
 """
 
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,9 +19,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 
+COMPILING = "Compiling the numerical kernels for this machine. This happens once, and takes a few seconds."
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    said = False
+
+    def on_start(self, _: object) -> None:
+        if not self.said:
+            print(COMPILING, file=sys.stderr, flush=True)
+        self.said = True
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
 def kernel(function: Function, signature: Any) -> Function:
     """Compile an entry point now, or load it from the cache of an earlier run."""
-    return cast(Function, numba.njit(signature, cache=True, **_OPTIONS)(function))
+    with event.install_listener("numba:compile", _Notice()):
+        return cast(Function, numba.njit(signature, cache=True, **_OPTIONS)(function))
 
 
 def routine(function: Function) -> Function:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 import formulaic
@@ -24,8 +24,13 @@ Term: TypeAlias = tuple[str, ...]
 
 class Column(NamedTuple):
     term: Term  # empty for the intercept
-    name: str  # as R would call it
-    levels: tuple[str | None, ...]
+    variables: Term  # whose product it is ...
+    levels: tuple[str | None, ...]  # ... each at this level, or None for a number
+
+    @property
+    def name(self) -> str:
+        """As R would call it."""
+        return ":".join(name + (level or "") for name, level in zip(self.variables, self.levels, strict=True))
 
 
 class Hypothesis(NamedTuple):
@@ -77,29 +82,29 @@ class Formula:
     @cached_property
     def columns(self) -> list[Column]:
         """The shared columns, in R's treatment coding. Local groups take the place of the intercept."""
-        return list(filter(self._is_shared, self._coded_columns))
-
-    @cached_property
-    def _coded_columns(self) -> list[Column]:
-        spec = self._materialize(pd.DataFrame({name: [] for name in self.variables})).model_spec
-        names = list(self.variables)
+        # Terms that a local term spans still decide how the shared interactions around them are coded.
+        coded = [t for t in self.local_terms + self.shared_terms if all(self.variables[n] != "within-site" for n in t)]
+        names = list(dict.fromkeys(name for term in coded for name in term))
+        text = " + ".join(["1", *(":".join(f"v{names.index(name)}" for name in term) for term in coded)])
+        sizes = tuple(len(kind) if isinstance(kind := self.variables[name], tuple) else 0 for name in names)
         columns = []
-        for term, indices in spec.term_indices.items():
-            for index in indices:
-                parts = re.findall(r"v(\d+)(?:\[(?:T\.)?(\d+)\])?", spec.column_names[index])
-                factors = [names[int(variable)] for variable, _ in parts]
-                levels = [self.variables[names[int(v)]][int(level)] if level else None for v, level in parts]
-                label = ":".join(name + (level or "") for name, level in zip(factors, levels, strict=True))
-                whole = tuple(names[int(factor.expr[1:])] for factor in term.factors if factor.expr != "1")
-                columns.append(Column(whole, label or "(Intercept)", tuple(levels)))
-        return columns
+        for term, parts in _coding(text, sizes):
+            factors = tuple(names[variable] for variable, _ in parts)
+            levels = tuple(None if level is None else self.variables[names[v]][level] for v, level in parts)
+            columns.append(Column(tuple(names[variable] for variable in term), factors, levels))
+        return list(filter(self._is_shared, columns))
 
     def shared_matrix(self, samples: pd.DataFrame) -> Floats:
-        return np.array(self._materialize(samples), dtype=float)[:, list(map(self._is_shared, self._coded_columns))]
+        cells = {name: samples[name].to_numpy() for term in self.shared_terms for name in term}
+        matrix = np.ones((len(samples), len(self.columns)))
+        for values, column in zip(matrix.T, self.columns, strict=True):
+            for name, level in zip(column.variables, column.levels, strict=True):
+                values *= cells[name] if level is None else cells[name] == level
+        return matrix
 
     def local_effects(self, samples: pd.DataFrame) -> LocalEffects:
         """The term of factors with the most levels here gives the groups. Other local terms become columns."""
-        if not self.local_terms or samples.empty:
+        if not self.local_terms or not len(samples):
             return LocalEffects.none(len(samples))
         cells = {term: self._cells(term, samples) for term in self.local_terms}
         grouping = max(filter(self._is_categorical, self.local_terms), key=lambda term: cells[term].max())
@@ -206,27 +211,31 @@ class Formula:
         return [name for name in term if self.variables[name] != "number"]
 
     def codes(self, factor: str, samples: pd.DataFrame) -> np.ndarray:
-        return pd.Index(self.variables[factor]).get_indexer(samples[factor])
+        position = {level: index for index, level in enumerate(self.variables[factor])}
+        return np.array([position[cell] for cell in samples[factor].tolist()], np.int64)
 
     def _cells(self, term: Term, samples: pd.DataFrame) -> np.ndarray:
         factors = [name for name in self._factors(term) if name != SITE]
         return samples.groupby(factors).ngroup().to_numpy() if factors else np.zeros(len(samples), np.int64)
 
-    def _materialize(self, samples: pd.DataFrame) -> formulaic.ModelMatrix:
-        """formulaic sees stand-in names and level numbers, so that users' spellings cannot confuse it."""
-        stand_ins = {name: f"v{index}" for index, name in enumerate(self.variables)}
-        data = pd.DataFrame(index=range(len(samples)))
-        # Terms that a local term spans still decide how the shared interactions around them are coded.
-        coded = [t for t in self.local_terms + self.shared_terms if all(self.variables[n] != "within-site" for n in t)]
-        for name in {name for term in coded for name in term}:
-            kind = self.variables[name]
-            data[stand_ins[name]] = (
-                pd.Categorical(self.codes(name, samples), categories=range(len(kind)))
-                if isinstance(kind, tuple)
-                else samples[name].to_numpy(float)
-            )
-        terms = [":".join(stand_ins[name] for name in term) for term in coded]
-        return formulaic.Formula(" + ".join(["1", *terms])).get_model_matrix(data, output="numpy", na_action="ignore")
+
+@cache
+def _coding(text: str, sizes: tuple[int, ...]) -> list[tuple[list[int], list[tuple[int, int | None]]]]:
+    """Ask formulaic which columns a formula has: for each, its term's variables, and its own with their levels.
+
+    It sees only stand-ins, v0, v1 and so on, with `sizes` numbered levels, so that users' spellings cannot confuse it.
+    """
+    data = {
+        f"v{i}": pd.Categorical([], categories=range(size)) if size else np.empty(0) for i, size in enumerate(sizes)
+    }
+    spec = formulaic.Formula(text).get_model_matrix(pd.DataFrame(data), output="numpy").model_spec
+    coding = []
+    for term, indices in spec.term_indices.items():
+        variables = [int(factor.expr[1:]) for factor in term.factors if factor.expr != "1"]
+        for index in indices:
+            parts = re.findall(r"v(\d+)(?:\[(?:T\.)?(\d+)\])?", spec.column_names[index])
+            coding.append((variables, [(int(variable), int(level) if level else None) for variable, level in parts]))
+    return coding
 
 
 def variables_in(text: str, variables: Mapping[str, Kind]) -> set[str]:
@@ -234,7 +243,16 @@ def variables_in(text: str, variables: Mapping[str, Kind]) -> set[str]:
 
 
 def _terms(text: str, variables: Mapping[str, Kind]) -> list[Term]:
-    """Parse, and allow only declared variables: formulaic would run anything else as Python."""
+    """Allow only declared variables: formulaic would run anything else as Python."""
+    terms = _parsed(text)
+    for name in (name for term in terms for name in term if name not in variables):
+        hint = "Add it to the sample sheets as a column." if "(" in name else suggest(name, variables)
+        raise ValueError(f"the formula uses {name!r}, which is not under [variables]. {hint}")
+    return terms
+
+
+@cache
+def _parsed(text: str) -> list[Term]:
     # Each `*` can double the number of terms, and a power does worse.
     powers = [int(power) for power in re.findall(r"(?:\^|\*\*)[\s(]*(\d+)", text)]
     if len(text) > 2000 or text.count("*") > 10 or sum(powers) > 4:
@@ -247,8 +265,4 @@ def _terms(text: str, variables: Mapping[str, Kind]) -> list[Term]:
         raise ValueError(f"cannot read the formula {text!r}: {str(error).splitlines()[0]}") from None
     if not isinstance(parsed, formulaic.SimpleFormula):
         raise ValueError(f"write the formula {text!r} with nothing left of ~ and no |, such as '~ site + condition'")
-    terms = [tuple(factor.expr for factor in term.factors if factor.expr != "1") for term in parsed]
-    for name in (name for term in terms for name in term if name not in variables):
-        hint = "Add it to the sample sheets as a column." if "(" in name else suggest(name, variables)
-        raise ValueError(f"the formula uses {name!r}, which is not under [variables]. {hint}")
-    return terms
+    return [tuple(factor.expr for factor in term.factors if factor.expr != "1") for term in parsed]
