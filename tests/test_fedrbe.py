@@ -13,7 +13,7 @@ from fedomics.fedrbe import run_fedrbe
 
 
 def read(path, separator="\t"):
-    return pd.read_csv(path, sep=separator, index_col=0, float_precision="round_trip")
+    return pd.read_csv(path, sep=separator, index_col=0)
 
 
 @pytest.mark.parametrize("name", ["ecoli", "quartet"])

@@ -17,6 +17,7 @@ from fedomics.correction import Correction
 from fedomics.errors import InputError, StudyError
 from fedomics.inputs.annotation import read_annotation
 from fedomics.inputs.site import Checked, Site, load
+from fedomics.methods.transforms import Transform
 from fedomics.progress import Progress
 from fedomics.report.folder import check_folder
 from fedomics.report.result import Result, SiteResult
@@ -31,6 +32,8 @@ Location: TypeAlias = str | PathLike[str]
 
 MOST_SITES = 1000
 RUN_FORMAT = 1
+
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "formulaic")
 
 
 def simulate(
@@ -143,7 +146,8 @@ def _result(
     for name, site in run.sites.items():
         left_out, outcomes = site.findings.left_out, site.findings.steps
         notes = data[name].notes + [f"left out {len(left_out):,} features: see its dropped.tsv"] * bool(left_out)
-        transforms, corrections = [], {}
+        transforms: list[Transform] = []
+        corrections = {}
         for step in study.steps:
             transforms += filter(None, [outcomes[step.name].transform])
             if isinstance(step, step_keys.Correction):
@@ -153,7 +157,7 @@ def _result(
         own = {step: outcome.own for step, outcome in outcomes.items()}
         sites[name] = SiteResult(own, site.ledger, notes, left_out, corrections)
 
-    libraries = {name: sys.modules[name].__version__ for name in ("numpy", "scipy", "numba", "pandas", "formulaic")}
+    libraries = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     record = {
         "format": RUN_FORMAT,
         "study": study.model_dump(mode="json"),

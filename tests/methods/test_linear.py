@@ -190,10 +190,11 @@ def test_shares_of_variance_equal_a_direct_calculation():
         np.testing.assert_allclose(got.T, (parts / parts.sum(axis=0))[:2], atol=3e-3)
 
 
-def test_combat_leaves_a_feature_that_is_constant_in_a_batch():
+@pytest.mark.parametrize("batch", ["site", "kit"])
+def test_combat_leaves_a_feature_that_is_constant_in_a_batch(batch):
     values = fixture("intensities").head(20)
-    values.iloc[0, :20] = 17.5
-    result = fedomics.simulate(steps({"method": "combat"}), intensity_sites(values=values))
+    values.loc["p001", sheet()[batch].isin(["a", "old"])] = 17.5
+    result = fedomics.simulate(steps(COMBAT | {"batch": batch}), intensity_sites(values=values))
     assert list(pooled_table(result, "combat").iloc[0]) == list(values.iloc[0])
     assert "constant in some batch" in result.summary()[-1]
 

@@ -31,7 +31,7 @@ def test_the_folder_has_the_documented_files_and_numbers_read_back_exactly(resul
         "lrt/dispersions.tsv",
         "lrt/dropped.tsv",
     }
-    table = pd.read_csv(tmp_path / "lrt/t.tsv", sep="\t", index_col="feature", float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "lrt/t.tsv", sep="\t", index_col="feature")
     pd.testing.assert_frame_equal(table, result["lrt"]["t"], check_exact=True)
     heading, *entries = map(json.loads, (tmp_path / "sites/a/ledger.jsonl").read_text().splitlines())
     assert (heading["format"], heading["site"]) == (1, "a")

@@ -228,7 +228,7 @@ CENTRES = _declare(
 BATCH_SPREADS = _declare(
     Release(
         "batch-spreads",
-        "For each feature, the residual sum of squares in each batch, if batches span sites (ComBat).",
+        "For each feature, how its values and residuals spread in each batch, if batches span sites (ComBat).",
         resolution=2.0**-64,
         bound=2.0**52,
     )

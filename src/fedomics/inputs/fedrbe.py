@@ -128,7 +128,7 @@ def read_folder(folder: Path, config: Config) -> Prepared:
 def _read(folder: Path, name: str, separator: str, index: int | str | None) -> pd.DataFrame:
     options: dict[str, Any] = {} if index is None else {"index_col": index, "converters": {index: str.strip}}
     try:
-        table = pd.read_csv(folder / name, sep=separator, float_precision="round_trip", low_memory=False, **options)
+        table = pd.read_csv(folder / name, sep=separator, low_memory=False, **options)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from None
     except (ValueError, IndexError) as error:

@@ -16,6 +16,13 @@ def unpack(triangles: Floats) -> Floats:
     return square
 
 
+def symmetric(triangles: Floats) -> Floats:
+    """Packed lower triangles to whole symmetric matrices."""
+    square = unpack(triangles)
+    square[np.tril_indices(len(square))[::-1]] = triangles
+    return square
+
+
 def cholesky(matrices: Floats, floor: float) -> Bools:
     """Factor lower triangles in place. A pivot below `floor` is raised to it; returns where, as [size, genes]."""
     floored = np.empty(matrices.shape[1:], bool)

@@ -7,12 +7,13 @@ import numpy as np
 from fedomics.boundary.releases import BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PARTS
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods.linear import batches as batch_model
-from fedomics.methods.linear.batches import Batches, fit_batches
+from fedomics.methods.linear import batch_model
+from fedomics.methods.linear.batches import Batches
 from fedomics.methods.linear.coverage import require_features
 from fedomics.methods.linear.variance import report_correction
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.transforms import BatchAdjustment
+from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.combat import shrink_batch
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction
@@ -27,39 +28,38 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     """
     sites.phase("design")
     batches = Batches.of(step, study.formulas[step.model], cohort, sites)
-    design, members = batches.design, batches.members
+    design = batches.design
 
     sites.phase("coverage")
     own_counts = batches.own_counts(cohort)
-    faults = np.zeros((2, len(cohort.features)))
-    for row, count in [] if batches.shared else zip(members, own_counts, strict=True):
-        faults += count < 2, np.ptp(cohort.values[row > 0], axis=0) == 0
-    (reasons, totals, (faults,)), counts = batches.coverage(cohort, own_counts, sites, BATCH_FAULTS.of(faults))
-    sparse = (counts < 2).any(axis=0) if batches.shared else faults[0] > 0
-    reasons[(reasons == "") & sparse] = "under 2 values in some batch"
+    own_faults = BATCH_FAULTS.of(_faults(cohort.values, own_counts, batches))
+    (reasons, totals, ((sparse, constant),)), counts = batches.coverage(cohort, own_counts, sites, own_faults)
+    reasons[(reasons == "") & ((counts < 2).any(axis=0) if batches.shared else sparse > 0)] = (
+        "under 2 values in some batch"
+    )
     require_features(reasons, least=2)
 
     sites.phase("fitting")
     covered = cohort.without(reasons)
     weights = np.repeat(batches.sizes[:, None] / design.samples, len(covered.features), axis=1)
-    fitted = fit_batches(covered.values, batches, weights, np.full(len(covered.features), batches.total), sites)
-    deficient = fitted.linear.rank < len(design.squares)
+    fitted = batch_model.fit_batches(covered.values, batches, weights, sites)
+    deficient = fitted.rank < len(design.squares)
     reasons[np.flatnonzero(reasons == "")[deficient]] = "its values cannot estimate every kept coefficient"
     require_features(reasons, least=2)
     kept, fitted = cohort.without(reasons) if deficient.any() else covered, fitted.only(~deficient)
-    counts, values_in_all = counts[:, reasons == ""], totals[0, reasons == ""]
+    counts, values_in_all, constant = (array[..., reasons == ""] for array in (counts, totals[0], constant > 0))
 
     biology = fitted.kept_columns @ fitted.kept
     residuals = kept.values - biology - fitted.effects[batches.of_sample]
-    squares = members @ np.square(np.nan_to_num(residuals))
+    squares = batches.members @ np.square(np.nan_to_num(residuals))
     if batches.shared:
-        (squares,) = sites.sum(BATCH_SPREADS.of(squares))
+        squares, constant = _pool_spreads(squares, np.nan_to_num(residuals + biology), counts, batches, sites)
+
     # As in sva, a feature that is constant in a batch stays as it is, and any missing value changes the divisor.
-    constant = (squares == 0).any(axis=0) if batches.shared else faults[1, reasons == ""] > 0
-    adjusted = ~constant & (fitted.linear.residual_squares > 0)
+    adjusted = ~constant & (fitted.residual_squares > 0)
     require_features(np.where(adjusted, "", "constant in some batch"), least=2)
     complete = (values_in_all[adjusted] == design.samples).all()
-    deviation = np.sqrt(fitted.linear.residual_squares / (values_in_all - (not complete)))[adjusted]
+    deviation = np.sqrt(fitted.residual_squares / (values_in_all - (not complete)))[adjusted]
 
     level, scale = np.tile(fitted.centre, (len(counts), 1)), np.ones(counts.shape)
     for batch, effects in enumerate(fitted.effects):
@@ -75,9 +75,30 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     outcome = report_correction(kept.values, replace(kept, values=corrected), batches, fitted, sites)
     outcome.list_dropped(cohort.features, reasons)
     if unchanged := int(np.sum(~adjusted)):
-        outcome.notices.append(f"{unchanged:,} features are constant in some batch, and were left as they are.")
+        outcome.notices.append(f"features that are constant in some batch, and were left as they are: {unchanged:,}.")
     # A new sample has no labels, so it is scaled about the average kept effect here.
     typical = biology.mean(axis=0) if len(biology) else 0.0
     shift = fitted.centre + typical - (level + typical) * scale
     outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, scale)
     return outcome
+
+
+def _faults(values: Floats, own_counts: Floats, batches: Batches) -> Floats:
+    """For each feature, how many of this site's local batches have under two values, and how many only equal ones."""
+    faults = np.zeros((2, values.shape[1]))
+    for batch in range(0 if batches.shared else len(own_counts)):
+        faults += own_counts[batch] < 2, np.ptp(values[batches.of_sample == batch], axis=0) == 0
+    return faults
+
+
+def _pool_spreads(
+    own_squares: Floats, centred: Floats, counts: Floats, batches: Batches, sites: Sites
+) -> tuple[Floats, Bools]:
+    """For batches that span sites: each one's residual squares, and the features that are constant in one."""
+
+    def judge(squares: Floats, sums: Floats, plain_squares: Floats) -> tuple[Floats, Bools]:
+        flat = plain_squares - sums**2 / counts <= 1e-13 * plain_squares + 1e-18
+        return squares, np.asarray((flat & (counts == batches.sizes[:, None])).any(axis=0))
+
+    own = own_squares, batches.members @ centred, batches.members @ np.square(centred)
+    return sites.sum_then(judge, *map(BATCH_SPREADS.of, own))

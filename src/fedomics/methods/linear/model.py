@@ -46,8 +46,7 @@ def fit(model: LinearModel, design: Design, release: Release, sites: Sites, *alo
     lower = np.tril_indices(shared + 1)
 
     def solve(packed: Floats, local_df: Floats, *others: Floats) -> LinearFit:
-        sums = np.empty((shared + 1, shared + 1, packed.shape[1]))
-        sums[lower] = sums[lower[::-1]] = packed
+        sums = stacked.symmetric(packed)
         products, with_values = sums[:shared, :shared], sums[shared, :shared]
         inverse, kept = stacked.pseudo_inverse(products, NO_INFORMATION * design.squares)
         coefficients, rank = stacked.transposed_times(inverse, with_values), kept.sum(axis=0).astype(float)

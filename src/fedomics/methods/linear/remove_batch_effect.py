@@ -7,8 +7,8 @@ import numpy as np
 from fedomics.boundary.releases import BATCH_PRESENCE, VARIANCE_PARTS
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods.linear import batches as batch_model
-from fedomics.methods.linear.batches import Batches, fit_batches
+from fedomics.methods.linear import batch_model
+from fedomics.methods.linear.batches import Batches
 from fedomics.methods.linear.coverage import fewest_values, require_features
 from fedomics.methods.linear.variance import report_correction
 from fedomics.methods.outcome import Outcome
@@ -41,10 +41,11 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
 
     sites.phase("fitting")
     weights = _centring_weights(states)[batches.first : batches.first + len(batches.labels)]
-    fitted = fit_batches(covered.values, batches, weights, np.count_nonzero(states, axis=0).astype(float), sites)
-    reasons[np.flatnonzero(reasons == "")[fitted.confounded]] = "its missing values confound batch with a kept term"
+    present = np.count_nonzero(states, axis=0).astype(float)
+    fitted, confounded = batch_model.fit_batches_and_find_confounded(covered.values, batches, weights, present, sites)
+    reasons[np.flatnonzero(reasons == "")[confounded]] = "its missing values confound batch with a kept term"
     require_features(reasons)
-    kept, fitted = cohort.without(reasons) if fitted.confounded.any() else covered, fitted.only(~fitted.confounded)
+    kept, fitted = cohort.without(reasons) if confounded.any() else covered, fitted.only(~confounded)
 
     shift = np.where(counts[:, reasons == ""] > 0, fitted.centre - fitted.effects, np.nan)
     corrected = shift[batches.of_sample]

@@ -6,7 +6,8 @@ import pandas as pd
 from fedomics.boundary.releases import VARIANCE_PARTS
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods.linear.batches import Batches, BatchFit
+from fedomics.methods.linear.batch_model import BatchFit
+from fedomics.methods.linear.batches import Batches
 from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.outcome import Outcome, reasons_table
 from fedomics.stats.arrays import Floats
@@ -33,7 +34,7 @@ def variance_shares(before: Floats, after: Floats, batches: Batches, fitted: Bat
 
     Where a site has only a few values of a feature in a batch they are left out, as their mean would be too telling.
     """
-    members, deviation = batches.members, np.sqrt(fitted.linear.variances)
+    members, deviation = batches.members, np.sqrt(fitted.variances)
     unit = np.where(deviation > 1e-6, 1 / np.maximum(deviation, 1e-6), 0.0)
 
     def sums(block: slice) -> Floats:

@@ -1,0 +1,85 @@
+"""The model that both corrections fit: an effect per batch, beside the terms to keep."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fedomics.boundary.releases import CENTRES, DESIGN_BY_FEATURE, NORMAL_EQUATIONS, RESIDUAL_DF, Part
+from fedomics.boundary.sites import Sites
+from fedomics.methods.linear import batches as batch_releases
+from fedomics.methods.linear.batches import Batches
+from fedomics.methods.linear.coverage import count_values
+from fedomics.methods.linear.model import NO_INFORMATION, LinearFit, fit
+from fedomics.stats import stacked
+from fedomics.stats.arrays import Bools, Floats
+from fedomics.stats.linear import LinearModel
+
+RELEASES = (*batch_releases.RELEASES, DESIGN_BY_FEATURE, NORMAL_EQUATIONS, RESIDUAL_DF, CENTRES)
+
+
+class BatchFit(NamedTuple):
+    """values = effects[batch] + kept_columns @ kept + residuals. Features are on the last axis."""
+
+    kept_columns: Floats  # [own samples, columns]
+    kept: Floats  # [columns]
+    effects: Floats  # [known batches]
+    centre: Floats  # the weighted mean of all batches' effects
+    residual_squares: Floats
+    variances: Floats
+    rank: Floats
+
+    def only(self, features: Bools) -> "BatchFit":
+        return BatchFit(self.kept_columns, *(array.compress(features, axis=-1) for array in self[1:]))
+
+
+def fit_batches(values: Floats, batches: Batches, weights: Floats, sites: Sites) -> BatchFit:
+    """`weights` is [known batches, features]. The means of local batches are summed with these weights only."""
+    return _fit(values, batches, weights, sites)[0]
+
+
+def fit_batches_and_find_confounded(
+    values: Floats, batches: Batches, weights: Floats, present: Floats, sites: Sites
+) -> tuple[BatchFit, Bools]:
+    """Also finds the features for which the kept columns have a higher rank alone than beside the batches.
+
+    `present` counts the batches that have values for each feature.
+    """
+    columns = np.column_stack([np.ones(len(values)), _kept_columns(batches)])
+    pairs = np.tril_indices(columns.shape[1])
+    own_products = count_values(values, (columns[:, pairs[0]] * columns[:, pairs[1]]).T)
+    fitted, linear = _fit(values, batches, weights, sites, DESIGN_BY_FEATURE.of(own_products))
+
+    def confounded() -> Bools:
+        products = stacked.symmetric(linear.alongside[0])
+        rank_alone = stacked.pseudo_inverse(products, NO_INFORMATION * np.einsum("iig->ig", products))[1].sum(axis=0)
+        return np.asarray(fitted.rank - present * batches.shared < rank_alone - 1)
+
+    return fitted, sites.once(confounded)
+
+
+def _fit(values: Floats, batches: Batches, weights: Floats, sites: Sites, *others: Part) -> tuple[BatchFit, LinearFit]:
+    design = batches.design
+    model = LinearModel(values, design.local, design.plain)
+    if batches.shared:
+        linear = fit(model, design, NORMAL_EQUATIONS, sites, *others)
+        coefficients, is_kept = design.to_formula @ linear.coefficients, _is_kept(batches)
+        rows = [[not c.term or c.levels == (label,) for c in batches.formula.columns] for label in batches.labels]
+        kept, effects = coefficients[is_kept], (np.array(rows) & ~is_kept) @ coefficients
+        centre = stacked.dot(weights, effects)
+    else:
+        means = np.einsum("kg,kcg->cg", weights, model.sums.group_means)
+        linear = fit(
+            model, design, NORMAL_EQUATIONS, sites, *others, DESIGN_BY_FEATURE.of(means[:-1]), CENTRES.of(means[-1])
+        )
+        kept, effects = linear.coefficients, model.local_coefficients(linear.coefficients)[0]
+        centre = linear.alongside[-1] - stacked.dot(linear.alongside[-2], kept)
+    spreads = linear.residual_squares, linear.variances
+    return BatchFit(_kept_columns(batches), kept, effects, centre, *spreads, linear.rank), linear
+
+
+def _is_kept(batches: Batches) -> Bools:
+    return np.array([column.term not in ((), (batches.variable,)) for column in batches.formula.columns], bool)
+
+
+def _kept_columns(batches: Batches) -> Floats:
+    return batches.columns[:, _is_kept(batches)] if batches.shared else batches.design.plain
