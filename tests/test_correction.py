@@ -59,7 +59,7 @@ def test_what_cannot_be_corrected_is_named_and_never_passed_through(tmp_path):
     sites = intensity_sites()
     path, _ = saved(steps(RBE), sites, tmp_path)
     correction, unseen = fedomics.Correction.load(path), sites["b"].intensities.iloc[:, :8].isna().all(axis=1).idxmax()
-    values = pd.DataFrame({"new": 20.0}, ["p001", unseen, "other"])
+    values = pd.DataFrame({"new": sites["b"].intensities.loc["p001"].mean()}, ["p001", unseen, "other"])
     table = correction.apply(fedomics.Site(intensities=values, samples=pd.DataFrame({"plex": [1]}, ["new"])))
     assert list(table.index) == ["p001"]
     assert set(table.attrs["left_out"]) == {unseen, "other"}
@@ -83,3 +83,12 @@ def test_a_file_that_cannot_be_trusted_is_refused(damage, message, tmp_path):
     )
     with pytest.raises(fedomics.InputError, match=message):
         fedomics.Correction.load(tmp_path / "c.json")
+
+
+def test_samples_on_another_scale_are_refused(tmp_path):
+    sites = intensity_sites()
+    path, _ = saved(steps(RBE), sites, tmp_path)
+    with pytest.raises(fedomics.InputError, match="on the scale that the study began with"):
+        fedomics.Correction.load(path).apply(
+            fedomics.Site(None, sites["b"].samples, {}, np.log2(sites["b"].intensities))
+        )

@@ -143,3 +143,25 @@ def test_bad_settings_are_named(tmp_path, options, message):
     with pytest.raises(fedomics.InputError, match=message):
         run_fedrbe(write_folders(tmp_path, **options), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def edit(path, change, separator):
+    change(pd.read_csv(path, sep=separator, dtype=str)).to_csv(path, sep=separator, index=False)
+
+
+def test_files_as_people_save_them_give_the_same_answer(tmp_path):
+    folders = write_folders(
+        tmp_path, COMPLETE, rows=False, index_col=None, **KEPT, by_site={"c": {"reference_batch": 2}}
+    )
+    edit(tmp_path / "a/design.csv", lambda table: table.iloc[::-1].replace({"plex": {"1": "1.1", "2": "1.10"}}), ";")
+    edit(tmp_path / "b/design.csv", lambda table: table.replace({"tumour": {"0": "FALSE", "1": "true"}}), ";")
+    edit(tmp_path / "c/data.csv", lambda table: table.assign(p003=table["p003"].str.replace(".", ",")), "\t")
+    np.testing.assert_allclose(corrected(tmp_path, folders), fixture("rbe-plex").head(20), atol=1e-9)
+
+
+def test_a_correction_applies_to_a_fedrbe_folder_of_one_unlabelled_sample(tmp_path):
+    want = corrected(tmp_path, write_folders(tmp_path, COMPLETE, min_samples=5, **KEPT))
+    edit(tmp_path / "a/data.csv", lambda table: table[["id", "s03"]], "\t")
+    edit(tmp_path / "a/design.csv", lambda table: table.loc[[2], ["sample", "plex"]], ";")
+    got = fedomics.Correction.load(tmp_path / "out/sites/a/correction/correction.json").apply(tmp_path / "a")
+    np.testing.assert_allclose(got["s03"], want["s03"], atol=1e-12)

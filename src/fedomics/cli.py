@@ -53,6 +53,7 @@ def fedrbe(
     sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="Folders with fedRBE's config.yml.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
     public_data: Annotated[bool, typer.Option("--public-data", help="Lift every site's refusals.")] = False,
+    zeros: Annotated[str, typer.Option(help="Whether zeros are missing or values. By default, check.")] = "check",
 ) -> None:
     """Correct batch effects in folders that were prepared for fedRBE.
 
@@ -60,7 +61,7 @@ def fedrbe(
     """
     from fedomics.fedrbe import run_fedrbe
 
-    _print_result(run_fedrbe(sites, out, public_data), out)
+    _print_result(run_fedrbe(sites, out, public_data, zeros), out)
 
 
 @app.command()
@@ -73,11 +74,12 @@ def apply(
     from fedomics.report.folder import write_file
     from fedomics.report.tsv import to_tsv
 
-    table = fedomics.Correction.load(correction).apply(site)
+    saved = fedomics.Correction.load(correction)
+    table = saved.apply(site)
     for reason, count in Counter(table.attrs.pop("left_out").values()).items():
         print(f"note: {count:,} features: {reason}", file=sys.stderr)
     write_file(out, to_tsv(table))
-    print(f"Wrote {len(table):,} features of {table.shape[1]:,} samples to {out}")
+    print(f"Wrote {len(table):,} features of {table.shape[1]:,} samples to {out}, corrected as for site {saved.site}")
 
 
 def _print_result(result: "fedomics.Result", out: Path) -> None:

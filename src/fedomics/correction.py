@@ -20,7 +20,7 @@ from fedomics.study.steps import NORM_FACTOR
 FORMAT = 1
 
 _KINDS = {transform.kind: transform for transform in get_args(Transform)}
-_ARRAYS = ("reference", "shift", "scale")
+_ARRAYS = ("reference", "shift", "scale", "typical")
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,7 @@ class Correction:
                 columns[transform.variable] = tuple(transform.batches)
             elif isinstance(transform, CountsToLogCpm) and transform.normalization == "given":
                 columns[NORM_FACTOR] = "number"
-        rules = self.feature_rules.model_copy(update={"min_site_values": 0})
-        return InputRules(self.takes, columns, columns, SampleRules(), rules)
+        return InputRules(self.takes, columns, columns, SampleRules(), self.feature_rules, alone=True)
 
 
 def _plain(value: Any) -> Any:
@@ -83,7 +82,7 @@ def _plain(value: Any) -> Any:
 
 def _transform(kind: str, **keys: Any) -> Transform:
     for name in keys.keys() & _ARRAYS:
-        rows = [len(keys["batches"])] if "batches" in keys else []
+        rows = [len(keys["batches"])] if name in ("shift", "scale") else []
         keys[name] = np.array(keys[name], float).reshape(*rows, len(keys["features"]))
     if "features" in keys:
         keys["features"] = pd.Index(keys["features"], dtype=str)

@@ -11,7 +11,6 @@ import tomli_w
 
 from fedomics.api import named_sites, simulate
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import MISSING, as_text
 from fedomics.inputs.fedrbe import BATCH, Prepared, find_config, read_folder
 from fedomics.report.folder import check_folder, write_folder
 from fedomics.report.result import Result
@@ -22,13 +21,13 @@ from fedomics.stats.threads import WORKERS
 STEP = "correction"
 
 
-def run_fedrbe(folders: Iterable[Path], out: Path, public_data: bool = False) -> Result:
+def run_fedrbe(folders: Iterable[Path], out: Path, public_data: bool = False, zeros: str = "check") -> Result:
     """Correct the folders, and write fedRBE's three files per site beside the usual ones, and `study.toml`."""
     folders = list(folders)
     check_folder(out, [STEP, "study.toml"])
     with ThreadPoolExecutor(WORKERS) as threads:
         sites = collect({name: threads.submit(_read, Path(str(path))) for name, path in named_sites(folders).items()})
-    study, notices = translate(sites)
+    study, notices = translate(sites, zeros)
     result = simulate(study, folders, public_data=public_data, progress=True)
     result.run["steps"][STEP]["notices"] += notices
 
@@ -48,7 +47,7 @@ def run_fedrbe(folders: Iterable[Path], out: Path, public_data: bool = False) ->
     return result
 
 
-def translate(sites: Mapping[str, Prepared]) -> tuple[dict[str, Any], list[str]]:
+def translate(sites: Mapping[str, Prepared], zeros: str) -> tuple[dict[str, Any], list[str]]:
     """The study that does what the folders' settings ask, and notices about it."""
     listed = dict.fromkeys(name for site in sites.values() for name in site.config.covariates)
     covariates = [name for name in listed if all(name in site.config.covariates for site in sites.values())]
@@ -67,7 +66,7 @@ def translate(sites: Mapping[str, Prepared]) -> tuple[dict[str, Any], list[str]]
     study = {
         "name": "fedRBE",
         "variables": {name: _kind(name, sites) for name in covariates} | {BATCH: "within-site"},
-        "features": {"zeros": "values", "min_site_values": batches + len(covariates) + 1},
+        "features": {"zeros": zeros, "min_site_values": batches + len(covariates) + 1},
         "steps": [{"name": "log", "method": "log2", "add": 1}] * logged + [correction | {"site_order": _order(sites)}],
     }
     return study, notices
@@ -81,10 +80,9 @@ def _read(folder: Path) -> Prepared:
 
 def _kind(name: str, sites: Mapping[str, Prepared]) -> str | list[str]:
     """A covariate with two values marks groups, to which the rules on small groups apply."""
-    levels = sorted(
-        {cell for site in sites.values() for cell in as_text(site.samples[name]) if cell.lower() not in MISSING}
-    )
-    return "number" if len(levels) != 2 and pd.to_numeric(pd.Series(levels), errors="coerce").notna().all() else levels
+    levels = sorted({cell.casefold(): cell for site in sites.values() for cell in site.samples[name]}.values())
+    numeric = pd.to_numeric(pd.Series(levels).str.replace(",", "."), errors="coerce").notna().all()
+    return "number" if numeric and len(levels) != 2 else levels
 
 
 def _order(sites: Mapping[str, Prepared]) -> list[str]:

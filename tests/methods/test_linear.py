@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fedomics
+from fedomics.boundary.hub import Hub
 from fedomics.boundary.releases import DECLARED
 from fedomics.run import method_of
 from fedomics.study.steps import to_step
@@ -177,15 +178,16 @@ def test_a_feature_is_centred_on_one_batch_only_if_that_has_enough_values(values
     assert corrected.mean() == pytest.approx(means[4] if on_c1 else means.mean(), abs=1e-12)
 
 
-def test_shares_of_variance_equal_a_direct_calculation():
-    values, samples = fixture("intensities").head(20), fixture("samples")
-    result = fedomics.simulate(steps(COMBAT | {"batch": "site", "keep": "~ tissue"}), intensity_sites(values=values))
-    tumour, sites = (samples["tissue"] == "tumour").to_numpy(float), pd.get_dummies(samples["site"]).to_numpy(float)
+@pytest.mark.parametrize("batch", ["site", "kit"])
+def test_shares_of_variance_equal_a_direct_calculation(batch):
+    values, samples = fixture("intensities").head(20), sheet()
+    result = fedomics.simulate(steps(COMBAT | {"batch": batch, "keep": "~ tissue"}), intensity_sites(values=values))
+    tumour, sites = (samples["tissue"] == "tumour").to_numpy(float), pd.get_dummies(samples[batch]).to_numpy(float)
     kept = np.outer(tumour, np.linalg.lstsq(np.column_stack([tumour, sites]), values.T)[0][0])
     for when, table in {"before": values, "after": pooled_table(result, "combat")}.items():
         rest = table.to_numpy().T - kept
-        batch = sites @ np.linalg.lstsq(sites, rest)[0]
-        parts = np.array([batch.var(axis=0), kept.var(axis=0), (rest - batch).var(axis=0)])
+        means = sites @ np.linalg.lstsq(sites, rest)[0]
+        parts = np.array([means.var(axis=0), kept.var(axis=0), (rest - means).var(axis=0)])
         got = result["combat"]["variance"][[f"batch_{when}", f"kept_{when}"]]
         np.testing.assert_allclose(got.T, (parts / parts.sum(axis=0))[:2], atol=3e-3)
 
@@ -235,6 +237,8 @@ def sheet(**columns):
         (steps({"method": "combat"}), helpers.sites(), "raw counts.*logcpm.*site in the formula"),
         (steps({"method": "combat"}), intensity_sites(values=fixture("counts")), "raw counts.*logcpm"),
         (steps(TESTS["voom-t"], RBE), helpers.sites(), "raw counts.*logcpm"),
+        (steps({"method": "log2", "add": 1}, RBE), helpers.sites(), "raw counts.*logcpm"),
+        (steps({"method": "log2"}, RBE), intensity_sites(), "logged already"),
         (steps(RBE, TESTS["voom-t"]), intensity_sites(), "takes counts"),
         (steps(TESTS["voom-t"]), intensity_sites(), "takes counts"),
         (steps(RBE), intensity_sites(values=2 ** fixture("intensities")), 'unlogged.*"log2"'),
@@ -256,3 +260,29 @@ def test_refusals_name_the_cause_before_any_expression_leaves(study, sites, mess
     with pytest.raises(fedomics.FedomicsError, match=message):
         fedomics.simulate(study, sites)
     assert not any(part.release.uses_expression for part in released)
+
+
+@pytest.mark.parametrize("step", [RBE | {"batch": "site", "keep": "~ tissue"}, moderated("limma", "~ site + tissue")])
+def test_a_coefficient_that_missing_values_leave_to_one_sample_is_never_opened(step, monkeypatch):
+    opened, open_total = [], Hub._open
+    monkeypatch.setattr(
+        Hub, "_open", lambda hub, part: opened.append((part.release, open_total(hub, part))) or opened[-1][1]
+    )
+    values = changed("p001", lambda s: ((s.tissue == "normal") != (s.site == "c")) | (s.index == "s22"))
+    for _ in range(2):
+        tables = fedomics.simulate(steps(step), intensity_sites(values=values))[step["method"]]
+    assert "resting on one sample" in tables["dropped"].loc["p001", "reason"]
+    first, second = (total for release, total in opened if release.name == "normal-equations")
+    assert list(np.flatnonzero((first != second).any(axis=0))) == [0]
+    assert np.abs(first[:, 0]).min() > 1e6
+
+
+def test_a_lone_value_cannot_be_solved_from_two_means():
+    values = changed("p001", lambda s: (s.site != "c") | (s.index == "s37"))
+    result = fedomics.simulate(
+        steps(moderated("limma", "~ site + tissue"), {"method": "remove-batch-effect"}), intensity_sites(values=values)
+    )
+    centre = pooled_table(result, "remove-batch-effect").loc["p001"].mean()
+    assert centre == pytest.approx(result["limma"]["t"].loc["p001", "AveExpr"], abs=1e-8)
+    shares = result["remove-batch-effect"]["variance"]
+    assert shares.loc["p001"].isna().all() and shares.loc["p002"].notna().all()

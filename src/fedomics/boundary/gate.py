@@ -1,5 +1,6 @@
 """The one way out of a site. It checks the policy, writes the ledger, encodes, masks and sends, in that order."""
 
+import os
 from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
@@ -46,7 +47,7 @@ class Gate:
         return self.sum_then(lambda *totals: totals, *parts)
 
     def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
-        for release, _ in parts:
+        for release in (part.release for part in parts):
             if DECLARED.get(release.name) != release or release not in self._allowed:
                 raise PolicyError(f"{release.name!r} is not a declared release of this step")
             if release.uses_expression and not self._admitted:
@@ -72,10 +73,14 @@ class Gate:
     def _send(self, part: Part) -> None:
         release, values = part.release, part.values.reshape(-1)
         step, words = self._encoding(release)
+        veto = None if part.veto is None else np.broadcast_to(part.veto, part.values.shape).reshape(-1)
         for header, piece in wire.masked_frames(self._round, release.name, len(values), words):
             try:
                 integers = ring.encode(values[piece], step, release.bound, words)
             except ProtocolError as error:
                 raise ProtocolError(f"cannot release {release.name!r}: {error}") from None
+            if veto is not None:
+                noise = os.urandom(ring.WORD.itemsize * words * int(veto[piece].sum()))
+                integers[:, veto[piece]] = np.frombuffer(noise, ring.WORD).reshape(words, -1)
             self._masks.apply(integers)
             self._link.send(header + integers.data)

@@ -42,7 +42,7 @@ class Hub:
     def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
         self._round += 1
         self._report(self._phase, self.rounds)
-        sizes = [(release.name, values.size) for release, values in parts]
+        sizes = [(part.release.name, part.values.size) for part in parts]
         wire.send_value(self._compensators, wire.Kind.MASK_REQUEST, self._round, sizes)
         totals = [self._open(part) for part in parts]
         return self.once(lambda: work(*totals))

@@ -50,7 +50,7 @@ class Policy(Table):
             names = some(name for name, is_exposed in zip(influence.sample_ids, exposed, strict=True) if is_exposed)
             raise PolicyError(
                 f"policy min_group = {self.min_group} refuses this study: a coefficient, or a difference between "
-                f"steps, would rest almost wholly on {names}, and give away that expression. Check the covariates, "
+                f"steps, would rest almost wholly on {names}, and give away that expression. Log a skewed covariate, "
                 f"exclude such samples in site.toml, or simplify the formulas. {_HOW_TO_LIFT}"
             )
 

@@ -17,8 +17,8 @@ class Release:
     bound: float = 2.0**40  # no part may exceed this in size
     uses_expression: bool = True
 
-    def of(self, values: ArrayLike) -> "Part":
-        return Part(self, np.asarray(values, dtype=np.float64))
+    def of(self, values: ArrayLike, veto: np.ndarray | None = None) -> "Part":
+        return Part(self, np.asarray(values, dtype=np.float64), veto)
 
     def step(self, exact: bool, sites: int) -> float:
         """The rounding step. It shrinks as sites are added, so that the total is about as blurred as with three."""
@@ -35,6 +35,7 @@ class Part(NamedTuple):
 
     release: Release
     values: np.ndarray
+    veto: np.ndarray | None = None  # where the site sends random bits, so that nobody can open the total
 
 
 DECLARED: dict[str, Release] = {}
@@ -187,8 +188,16 @@ BATCH_PRESENCE = _declare(
     )
 )
 BATCH_FAULTS = _declare(
-    Release("batch-faults", "For each feature, how many batches have under two values, or equal ones (ComBat).")
+    Release("batch-faults", "For each feature, how many batches have few values, a single one, or only equal ones.")
 )
+ROUGH_DESIGN = _declare(
+    Release(
+        "rough-design",
+        "For each feature, roughly how much the samples that have a value say about the shared coefficients.",
+        resolution=2.0**-6,
+    )
+)
+VETOES = _declare(Release("vetoes", "For each feature, how many sites keep its sums closed to protect one sample."))
 DESIGN_BY_FEATURE = _declare(
     Release(
         "design-by-feature",
@@ -236,7 +245,7 @@ BATCH_SPREADS = _declare(
 VARIANCE_PARTS = _declare(
     Release(
         "variance-parts",
-        "For each feature, roughly how far batches of five or more values, kept terms and residuals spread.",
+        "For each feature, roughly how far batch means, kept terms and residuals spread.",
         resolution=2.0**-5,
     )
 )

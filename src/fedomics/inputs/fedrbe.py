@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import yaml
-from pydantic import field_validator
+from pydantic import StrictBool, field_validator
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import as_numbers, as_text
+from fedomics.inputs.cells import MISSING, as_numbers, as_text
+from fedomics.inputs.matrix import sample_names
 from fedomics.study.toml import Table
 
 BATCH = "batch"
@@ -29,7 +30,7 @@ class Config(Table):
     normalizationMethod: str | None = None
     min_samples: int = 0
     position: int | None = None
-    reference_batch: bool | str = False
+    reference_batch: StrictBool | str = False
     smpc: bool = True  # masking is on either way
 
     model_config = Table.model_config | {"str_strip_whitespace": False}
@@ -58,14 +59,13 @@ class Prepared(NamedTuple):
     def last_batch(self) -> str | None:
         return self.config.reference_batch if isinstance(self.config.reference_batch, str) else None
 
-    def held_back(self) -> pd.DataFrame:
-        """As fedRBE does: without a value that is alone in its batch, and features with under `min_samples` values."""
+    def without_lone_values(self, excluded: list[str]) -> pd.DataFrame:
+        """As fedRBE does with `batch_col`, hold back a value that is alone in its batch."""
         values = self.intensities.to_numpy(copy=True)
         for batch in self.samples[BATCH].unique() if self.config.batch_col else ():
-            members = (self.samples[BATCH] == batch).to_numpy()
+            members = (self.samples[BATCH] == batch).to_numpy() & ~self.samples.index.isin(excluded)
             if members.sum() > 1:  # a batch of one sample is refused by name later
                 values[np.ix_((~np.isnan(values[:, members])).sum(axis=1) == 1, members)] = np.nan
-        values[(~np.isnan(values)).sum(axis=1) < self.config.min_samples] = np.nan
         return pd.DataFrame(values, self.intensities.index, self.intensities.columns)
 
 
@@ -84,40 +84,48 @@ def find_config(folder: Path) -> Config | None:
 
 
 def read_folder(folder: Path, config: Config) -> Prepared:
-    index = 0 if config.index_col is None and config.expression_file_flag else config.index_col
-    data = _read(folder, config.data_filename, config.separator, index)
-    names = [*config.covariates, *filter(None, [config.batch_col])]
+    names = list(dict.fromkeys([*config.covariates, *filter(None, [config.batch_col])]))
+    features_are_rows, source = config.expression_file_flag, config.design_filename or config.data_filename
+    design = _read(folder, source, config.design_separator, 0, as_words=True) if config.design_filename else None
+    index = 0 if config.index_col is None and features_are_rows else config.index_col
+    data = _read(folder, config.data_filename, config.separator, index, as_words=False)
 
-    if config.design_filename:
-        design, source = _read(folder, config.design_filename, config.design_separator, 0), config.design_filename
-        if index is None and len(design) == len(data):
-            data.index = design.index
-    elif config.batch_col:
-        raise InputError("config.yml: batch_col needs a design_filename")
-    else:
-        design, source = data.T if config.expression_file_flag else data, config.data_filename
-        data = data.drop(names, axis=0 if config.expression_file_flag else 1, errors="ignore")
+    if design is None:
+        if config.batch_col:
+            raise InputError("config.yml: batch_col needs a design_filename")
+        design = data.reindex(index=data.index.intersection(names)).T if features_are_rows else data
+        data = data.drop(names, axis=0 if features_are_rows else 1, errors="ignore")
+    elif index is None:
+        ids = [name for name, cells in data.items() if set(as_text(cells)) == set(design.index)]
+        data = data.drop(columns=ids[:1]).set_axis(as_text(data[ids[0]]), axis=0) if ids else data
     if absent := [name for name in names if name not in design]:
         raise InputError(f"{source}: there is no {some(absent)}, which config.yml names")
 
     # As in fedRBE, columns of text and empty columns are not data.
-    is_data = [pd.to_numeric(cells, errors="coerce").notna().any() for _, cells in data.items()]
-    design = (
-        design.drop(data.columns[~np.array(is_data, bool)], errors="ignore") if config.expression_file_flag else design
-    )
-    data = data.loc[:, is_data]
+    unused = data.columns.difference(sample_names(data))
+    unused = unused.difference([name for name, cells in data.items() if cells.dtype.kind in "iuf" and cells.count()])
+    if features_are_rows and config.design_filename:
+        unused = unused.difference(design.index)
+    elif features_are_rows:
+        design = design.drop(unused)
+    data = data.drop(columns=unused)
     try:
         data = pd.DataFrame(as_numbers(data), data.index, data.columns)
     except InputError as error:
         raise InputError(f"{config.data_filename}: {error}") from None
-    intensities = data if config.expression_file_flag else data.T
+    intensities = data if features_are_rows else data.T
 
-    if len(unmatched := design.index.symmetric_difference(intensities.columns)) or design.index.has_duplicates:
-        ids = some(unmatched if len(unmatched) else design.index[design.index.duplicated()])
-        raise InputError(f"{source} and {config.data_filename} must each list every sample once, and do not for {ids}")
+    repeated = [*design.index[design.index.duplicated()], *intensities.columns[intensities.columns.duplicated()]]
+    if ids := repeated or list(design.index.symmetric_difference(intensities.columns)):
+        raise InputError(
+            f"{source} and {config.data_filename} must each list every sample once, and do not for {some(ids)}"
+        )
     design = design.loc[intensities.columns]
-    samples = design[config.covariates].assign(**{BATCH: design[config.batch_col] if config.batch_col else "all"})
-    samples[BATCH] = as_text(samples[BATCH])
+    samples = pd.DataFrame({name: _covariate(design[name]) for name in config.covariates}, design.index)
+    samples[BATCH] = as_text(design[config.batch_col]).to_numpy() if config.batch_col else "all"
+    for name, cells in samples.items():
+        if len(blank := samples.index[cells.str.lower().isin(MISSING)]):
+            raise InputError(f"{source}: {name!r} has no value for {some(blank)}. Fill it in, or remove the sample.")
     if isinstance(config.reference_batch, str) and config.reference_batch not in set(samples[BATCH]):
         raise InputError(f"config.yml: reference_batch {config.reference_batch!r} is not one of this site's batches")
     if config.reference_batch is True and samples[BATCH].nunique() > 1:
@@ -125,13 +133,25 @@ def read_folder(folder: Path, config: Config) -> Prepared:
     return Prepared(config, intensities, samples)
 
 
-def _read(folder: Path, name: str, separator: str, index: int | str | None) -> pd.DataFrame:
-    options: dict[str, Any] = {} if index is None else {"index_col": index, "converters": {index: str.strip}}
+def _covariate(cells: pd.Series) -> np.ndarray:
+    """One spelling for each way of writing an indicator, so that sites agree."""
+    text = as_text(cells).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return np.array([{"true": "1", "false": "0"}.get(cell.lower(), cell) for cell in text], object)
+
+
+def _read(folder: Path, name: str, separator: str, index: int | str | None, as_words: bool) -> pd.DataFrame:
+    words: dict[str, Any] = {"dtype": str, "keep_default_na": False}
     try:
-        table = pd.read_csv(folder / name, sep=separator, low_memory=False, **options)
+        header = as_text(pd.read_csv(folder / name, sep=separator, header=None, nrows=1, **words).iloc[0])
+        if len(header) == 1 and set(header[0]) & set("\t,;"):
+            raise ValueError("it has one column")
+        options = words if as_words else {} if index is None else {"converters": {index: str.strip}}
+        table = pd.read_csv(folder / name, sep=separator, index_col=index, low_memory=False, **options)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from None
     except (ValueError, IndexError) as error:
         raise InputError(f"{name}: cannot read it with the separator and index_col of config.yml: {error}") from None
-    table = table[~(table.isna().all(axis=1) & (as_text(table.index) == ""))]
+    if len(repeated := header[header.duplicated() & (header != "")]):
+        raise InputError(f"{name}: {some(repeated.unique())} heads several columns. Make the ids unique.")
+    table = table[~(table.replace("", np.nan).isna().all(axis=1) & (as_text(table.index) == ""))]
     return table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)

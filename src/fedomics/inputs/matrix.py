@@ -75,7 +75,9 @@ def _sample_columns(table: pd.DataFrame, wanted: pd.Index, listed: Collection[st
 
 
 def _looks_like_a_sample(name: str, cells: pd.Series) -> bool:
-    numbers = as_text(cells.head(100)).str.fullmatch(r"[-+0-9.,eE]+")
+    if cells.dtype.kind in "iuf":
+        return not _NUMERIC_ANNOTATION.fullmatch(name) and bool(cells.count())
+    numbers = as_text(cells.dropna().head(100)).str.fullmatch(r"[-+0-9.,eE]+")
     return not _NUMERIC_ANNOTATION.fullmatch(name) and numbers.sum() > len(numbers) / 2
 
 

@@ -73,10 +73,14 @@ def from_folder(folder: Path, rules: InputRules) -> Checked:
     settings_path = _settings_file(folder)
     settings = Settings.read(settings_path, InputError) if settings_path else Settings()
     if config := fedrbe.find_config(folder):
-        prepared = fedrbe.read_folder(folder, config)
+        prepared = fedrbe.read_folder(folder, config.model_copy(update={"covariates": []}) if rules.alone else config)
         settings = settings.model_copy(update={"last_batch": prepared.last_batch or settings.last_batch})
-        matrix, sheet = _Named(prepared.held_back(), config.data_filename), _Named(prepared.samples, "the design")
-        return _check(matrix, sheet, settings, rules)
+        values = prepared.intensities if rules.alone else prepared.without_lone_values(settings.exclude)
+        matrix, sheet = (
+            _Named(values, config.data_filename),
+            _Named(prepared.samples, config.design_filename or "design"),
+        )
+        return _check(matrix, sheet, settings, rules, config.min_samples)
 
     kinds = ["counts", "intensities"] if rules.takes == "counts" else ["intensities", "counts"]
     kind = next((kind for kind in kinds if getattr(settings.files, kind) or _candidates(folder, kind)), kinds[0])
@@ -102,7 +106,7 @@ def _settings_file(folder: Path) -> Path | None:
 
 
 def _check_kind(kind: str, rules: InputRules) -> None:
-    if kind == "counts" and rules.takes == "logs":
+    if kind == "counts" and rules.takes != "counts":
         raise InputError(RAW_COUNTS)
     if kind == "intensities" and rules.takes == "counts":
         raise InputError("the study takes counts. Use limma for intensities or, if these are counts, name them so.")
@@ -112,8 +116,11 @@ def _sheet_columns(rules: InputRules, settings: Settings) -> list[str]:
     return [*rules.variables, *rules.columns, *settings.columns]
 
 
-def _check(matrix: _Named, sheet: _Named | None, settings: Settings, rules: InputRules) -> Checked:
-    """Without a sheet, which is possible when no variable is read, every column is a sample."""
+def _check(matrix: _Named, sheet: _Named | None, settings: Settings, rules: InputRules, least: int = 0) -> Checked:
+    """Without a sheet, which is possible when no variable is read, every column is a sample.
+
+    `least` is the site's own minimum of values per feature.
+    """
     notes: list[str] = []
     sheet = sheet or _Named(pd.DataFrame(index=sample_names(matrix.table)), matrix.name)
     with _in_file(sheet.name):
@@ -127,7 +134,10 @@ def _check(matrix: _Named, sheet: _Named | None, settings: Settings, rules: Inpu
 
     cohort = Cohort(features, values, samples, last_batch=settings.last_batch)
     if rules.takes != "counts":
-        counts, least = len(values) - np.isnan(values).sum(axis=0), rules.features.min_site_values
+        counts, least = (
+            len(values) - np.isnan(values).sum(axis=0),
+            0 if rules.alone else max(rules.features.min_site_values, least),
+        )
         if counts.min() >= max(least, 1):
             return Checked(cohort, settings.policy, notes)
         reasons = np.where(counts == 0, "no values here", np.where(counts < least, f"under {least} values here", ""))

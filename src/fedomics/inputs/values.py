@@ -12,7 +12,10 @@ LARGEST_COUNT = 1e10
 LARGEST_LOG = 1e4
 
 _LOOKS_UNLOGGED = 100
-_ZEROS_SETTING = 'Under [features] in the study, set zeros = "missing" or, if they were measured, zeros = "values".'
+_ZEROS_SETTING = (
+    'Under [features] in the study, set zeros = "missing" or, if they were measured, zeros = "values". '
+    "With fedrbe, use --zeros."
+)
 
 
 def check_counts(counts: Floats, table: pd.DataFrame) -> None:
@@ -59,6 +62,10 @@ def check_intensities(values: Floats, table: pd.DataFrame, logged: bool, rules: 
         sample, feature = np.argwhere(np.isinf(values))[0]
         raise InputError(
             f"{table.index[feature]!r} is infinite in {table.columns[sample]!r}. Write NA where it is missing."
+        )
+    if not logged and lowest.min() > 4 and highest.max() < 40:
+        raise InputError(
+            "all values lie between 4 and 40, so they look logged already. Give them unlogged, or skip log2."
         )
     if logged:
         check_log_scale(values, max(highest.max(), -lowest.min()), rules)

@@ -13,6 +13,8 @@ from fedomics.stats.scaling import log_cpm, scale_factors
 from fedomics.study.formula import SITE
 from fedomics.study.steps import NORM_FACTOR
 
+_OTHER_SCALE = 5.0
+
 
 @dataclass(frozen=True)
 class Logarithm:
@@ -74,6 +76,7 @@ class BatchAdjustment:
     batches: list[str]
     shift: Floats  # [batches, features]
     scale: Floats
+    typical: Floats  # a corrected value of each feature, to notice samples on another scale
 
     def apply(self, cohort: Cohort) -> Cohort:
         batch = np.zeros(len(cohort.samples), int)
@@ -84,7 +87,14 @@ class BatchAdjustment:
         shift, scale = (array.take(positions[positions >= 0], axis=1)[batch] for array in (self.shift, self.scale))
         unknown = (np.isnan(shift) & ~np.isnan(cohort.values)).any(axis=0)
         left_out = dict.fromkeys(cohort.features[unknown], "no values in a sample's batch when the study ran")
-        return replace(cohort, values=cohort.values * scale + shift, left_out=cohort.left_out | left_out)
+        values = cohort.values * scale + shift
+        distances = pd.DataFrame(values - self.typical[positions[positions >= 0]]).median(axis=1).abs()
+        if len(far := cohort.samples.index[distances > _OTHER_SCALE]):
+            raise InputError(
+                f"after correction, {some(far)} would lie {distances.max():.0f} log units from the study's samples. "
+                "Give values from the same site, on the scale that the study began with."
+            )
+        return replace(cohort, values=values, left_out=cohort.left_out | left_out)
 
 
 Transform = Logarithm | CountsToLogCpm | BatchAdjustment

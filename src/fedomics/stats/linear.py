@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fedomics.stats import stacked
-from fedomics.stats.arrays import Floats
+from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.local_effects import LocalEffects
 from fedomics.stats.threads import in_blocks
 
@@ -31,6 +31,42 @@ class LinearModel:
     local: LocalEffects
     shared: Floats  # [samples, shared]
     weights: Floats | None = None
+
+    def only(self, features: Bools) -> "LinearModel":
+        if features.all():
+            return self
+        weights = None if self.weights is None else self.weights.compress(features, axis=1)
+        smaller = LinearModel(self.values.compress(features, axis=1), self.local, self.shared, weights)
+        vars(smaller)["sums"] = Sums(*(array.compress(features, axis=-1) for array in self.sums))
+        return smaller
+
+    def largest_leverage(self, inverse: Floats, worth_checking: float) -> Floats:
+        """Each feature's largest leverage on the shared coefficients, as a share of what the local effects leave.
+
+        `inverse` is that of all sites' products. Where a quick bound is under `worth_checking`, that is returned.
+        """
+        if not len(self.values):
+            return np.zeros(self.values.shape[1])
+        further, shared, sums = self.local.columns.shape[1], self.shared.shape[1], self.sums
+        reach = np.sum(
+            np.ptp(self.shared, axis=0) ** 2 if len(self.local.bounds) else np.abs(self.shared).max(axis=0) ** 2
+        )
+        largest = np.full(inverse.shape[2], np.inf) if further else 2 * reach * np.einsum("iig->g", inverse)
+        doubtful = np.flatnonzero(~(largest < worth_checking))
+
+        def block(piece: slice) -> Floats:
+            features = doubtful[piece]
+            rows, room = np.hstack([self.local.columns, self.shared])[:, :, None], np.ones((1, len(features)))
+            if len(self.local.bounds):
+                rows = rows - sums.group_means[:, :-1, features][self.local.labels]
+                room = 1 - 1 / np.maximum(sums.group_weights[:, features], 1)[self.local.labels]
+            own = rows[:, :further] * np.ones(len(features))
+            left = rows[:, further:] - np.einsum("sig,icg->scg", own, sums.local_slopes[:, :-1, features])
+            leverage = np.einsum("sig,ijg,sjg->sg", left, inverse[..., features], left) / np.maximum(room, 1e-6)
+            return np.where(np.isnan(self.values[:, features]), 0.0, leverage).max(axis=0)
+
+        largest[doubtful] = np.concatenate(in_blocks(block, len(self.values) * max(shared, 1), len(doubtful)))
+        return largest
 
     @cached_property
     def sums(self) -> Sums:

@@ -45,6 +45,7 @@ class InputRules(NamedTuple):
     columns: dict[str, Kind]  # of the sample sheet, that the steps read
     samples: SampleRules
     features: FeatureRules
+    alone: bool = False  # nothing will leave the site, so nothing is held back
 
 
 class Study(Table):

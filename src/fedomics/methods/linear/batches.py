@@ -6,12 +6,13 @@ Batches are *local* when they are sites or levels of a within-site factor: each 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fedomics.boundary.releases import (
     BATCH_COUNT,
-    COVERAGE,
+    BATCH_FAULTS,
     Part,
 )
 from fedomics.boundary.sites import Sites
@@ -19,13 +20,15 @@ from fedomics.errors import InputError, StudyError, some
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import design as designs
 from fedomics.methods.design import Design, pooled_design
-from fedomics.methods.linear.coverage import Coverage, check_coverage, count_values
-from fedomics.stats.arrays import Floats, Ints
+from fedomics.methods.linear import coverage as coverage_releases
+from fedomics.methods.linear.coverage import Coverage, check_coverage, count_values, fewest_values, group_members
+from fedomics.stats.arrays import Bools, Floats, Ints
+from fedomics.stats.linear import LinearModel
 from fedomics.stats.local_effects import LocalEffects
 from fedomics.study.formula import SITE, Formula
 from fedomics.study.steps import Correction
 
-RELEASES = (*designs.RELEASES, BATCH_COUNT, COVERAGE)
+RELEASES = (*designs.RELEASES, *coverage_releases.RELEASES, BATCH_COUNT, BATCH_FAULTS)
 
 
 @dataclass(frozen=True)
@@ -82,15 +85,26 @@ class Batches:
         """[batches, own samples]"""
         return np.eye(len(self.labels))[self.of_sample].T
 
-    def coverage(self, cohort: Cohort, own_counts: Floats, sites: Sites, *alongside: Part) -> tuple[Coverage, Floats]:
-        """Also returns how many values each known batch has, over all sites."""
-        coverage = check_coverage(cohort, self.formula, self.design, sites, *alongside)
-        return coverage, coverage.counts[
-            _rows_of(self.variable, self.labels, self.design)
-        ] if self.shared else own_counts
-
     def own_counts(self, cohort: Cohort) -> Floats:
         return count_values(cohort.values, self.members)
+
+    def survey(self, cohort: Cohort, own_counts: Floats, sites: Sites, *alongside: Part) -> "Survey":
+        """The round that asks where the values are, before any is used."""
+        model = LinearModel(cohort.values, self.design.local, self.design.plain)
+        local_counts = own_counts[: 0 if self.shared else None]  # a shared batch has five values or none
+        small = np.sum([(local_counts > 0) & (local_counts < fewest_values(sites)), local_counts == 1], axis=1)
+        members = group_members(self.formula, cohort.samples)
+        coverage = check_coverage(model, members, self.design, sites, *alongside, BATCH_FAULTS.of(small))
+        few, lone = coverage.alongside[-1]
+        counts = coverage.counts[_rows_of(self.variable, self.labels, self.design)] if self.shared else own_counts
+        return Survey(model, coverage, counts, (lone > 0) | ((few > 0) & (few < 3)))
+
+
+class Survey(NamedTuple):
+    model: LinearModel
+    coverage: Coverage
+    counts: Floats  # [known batches, features], over all sites
+    delicate: Bools  # two differently weighted means of the batch means could be solved for very few samples
 
 
 def _rows_of(variable: str, levels: Sequence[str], design: Design) -> list[int]:

@@ -9,7 +9,7 @@ from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.linear import batch_model
 from fedomics.methods.linear.batches import Batches
-from fedomics.methods.linear.coverage import require_features
+from fedomics.methods.linear.coverage import VETOED, drop, require_features
 from fedomics.methods.linear.variance import report_correction
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.transforms import BatchAdjustment
@@ -33,20 +33,23 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     sites.phase("coverage")
     own_counts = batches.own_counts(cohort)
     own_faults = BATCH_FAULTS.of(_faults(cohort.values, own_counts, batches))
-    (reasons, totals, ((sparse, constant),)), counts = batches.coverage(cohort, own_counts, sites, own_faults)
-    reasons[(reasons == "") & ((counts < 2).any(axis=0) if batches.shared else sparse > 0)] = (
-        "under 2 values in some batch"
-    )
+    survey = batches.survey(cohort, own_counts, sites, own_faults)
+    (reasons, totals, veto, ((sparse, constant), _)), counts = survey.coverage, survey.counts
+    sparse = np.asarray((counts < 2).any(axis=0) if batches.shared else sparse > 0)[reasons == ""]
+    drop(reasons, sparse, "under 2 values in some batch")
     require_features(reasons, least=2)
+    survey = survey._replace(coverage=survey.coverage._replace(veto=veto[~sparse]))
 
     sites.phase("fitting")
-    covered = cohort.without(reasons)
-    weights = np.repeat(batches.sizes[:, None] / design.samples, len(covered.features), axis=1)
-    fitted = batch_model.fit_batches(covered.values, batches, weights, sites)
-    deficient = fitted.rank < len(design.squares)
-    reasons[np.flatnonzero(reasons == "")[deficient]] = "its values cannot estimate every kept coefficient"
+    covered = reasons == ""
+    weights = np.repeat(batches.sizes[:, None] / design.samples, covered.sum(), axis=1)
+    fitted = batch_model.fit_batches(survey, batches, weights, sites)
+    drop(reasons, fitted.vetoed, VETOED)
+    drop(
+        reasons, fitted.rank[~fitted.vetoed] < len(design.squares), "its values cannot estimate every kept coefficient"
+    )
     require_features(reasons, least=2)
-    kept, fitted = cohort.without(reasons) if deficient.any() else covered, fitted.only(~deficient)
+    kept, fitted = cohort.without(reasons), fitted.only(reasons[covered] == "")
     counts, values_in_all, constant = (array[..., reasons == ""] for array in (counts, totals[0], constant > 0))
 
     biology = fitted.kept_columns @ fitted.kept
@@ -72,14 +75,15 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     residuals *= scale[batches.of_sample]
     corrected = np.where(adjusted, residuals + biology + fitted.centre, kept.values)
 
-    outcome = report_correction(kept.values, replace(kept, values=corrected), batches, fitted, sites)
+    after = replace(kept, values=corrected)
+    outcome = report_correction(kept.values, after, batches, fitted, survey.delicate[reasons == ""], sites)
     outcome.list_dropped(cohort.features, reasons)
     if unchanged := int(np.sum(~adjusted)):
         outcome.notices.append(f"features that are constant in some batch, and were left as they are: {unchanged:,}.")
     # A new sample has no labels, so it is scaled about the average kept effect here.
-    typical = biology.mean(axis=0) if len(biology) else 0.0
-    shift = fitted.centre + typical - (level + typical) * scale
-    outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, scale)
+    typical = fitted.typical_values()
+    shift = typical - (level + typical - fitted.centre) * scale
+    outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, scale, typical)
     return outcome
 
 

@@ -4,23 +4,31 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from fedomics.boundary.releases import COVERAGE, Part
+from fedomics.boundary.releases import COVERAGE, ROUGH_DESIGN, Part
 from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
-from fedomics.inputs.cohort import Cohort
 from fedomics.methods.design import Design
 from fedomics.methods.features import sites_needed
-from fedomics.stats.arrays import Floats
+from fedomics.stats import stacked
+from fedomics.stats.arrays import Bools, Floats
+from fedomics.stats.linear import LinearModel
 from fedomics.stats.threads import in_blocks
 from fedomics.study.formula import Formula
 
+RELEASES = (COVERAGE, ROUGH_DESIGN)
+VETOED = "its missing values leave a coefficient resting on one sample"
+
 _FEWEST_VALUES = 5
+_MOST_LEVERAGE = 0.85
+_FAINT = 0.04  # information that the rounding of ROUGH_DESIGN could make up
 
 
 class Coverage(NamedTuple):
     reasons: np.ndarray  # why each feature is left out, or ""
     counts: Floats  # [design's groups, features] over all sites; the first group is all samples
+    veto: Bools  # of the other features, those whose sums this site will not let be opened
     alongside: Sequence[Floats]  # the totals of other parts that shared its round
 
 
@@ -33,13 +41,19 @@ def count_values(values: Floats, members: Floats) -> Floats:
     return np.hstack(in_blocks(lambda block: members @ ~np.isnan(values[:, block]), *values.shape))
 
 
-def check_coverage(cohort: Cohort, formula: Formula, design: Design, sites: Sites, *alongside: Part) -> Coverage:
+def check_coverage(model: LinearModel, members: Floats, design: Design, sites: Sites, *alongside: Part) -> Coverage:
     """A feature needs values at three sites, five values in all, and in each group five or none.
 
-    A smaller group, which only a lenient policy admits, must be complete.
+    A smaller group, which only a lenient policy admits, must be complete. `members` is [design's groups, own samples].
     """
-    own = count_values(cohort.values, np.array(list(formula.shared_groups(cohort.samples).values()), float))
-    measured, counts, *others = sites.sum(COVERAGE.of(own[0] > 0), COVERAGE.of(own), *alongside)
+    own, shared = count_values(model.values, members), len(design.squares)
+    own_products = ROUGH_DESIGN.of(model.sums.products[np.tril_indices(shared)])
+
+    def invert(packed: Floats, *others: Floats) -> tuple[Floats, Sequence[Floats]]:
+        return stacked.pseudo_inverse(stacked.symmetric(packed), np.full(shared, _FAINT))[0], others
+
+    parts = own_products, COVERAGE.of(own[0] > 0), COVERAGE.of(own), *alongside
+    inverse, (measured, counts, *others) = sites.sum_then(invert, *parts)
 
     reasons = np.full(len(measured), "", object)
     for group, count in reversed(list(zip(design.groups, counts, strict=True))):
@@ -47,7 +61,19 @@ def check_coverage(cohort: Cohort, formula: Formula, design: Design, sites: Site
         reasons[(count > 0) & (count < least)] = f"under {least} values in {group.label}"
     reasons[measured < sites_needed(sites)] = f"measured at fewer than {sites_needed(sites)} sites"
     require_features(reasons)
-    return Coverage(reasons, counts, others)
+
+    # Missing values can leave a coefficient resting on one sample. Without any, the policy has already judged.
+    veto = (model.largest_leverage(inverse, _MOST_LEVERAGE) > _MOST_LEVERAGE) & (counts[0] < design.samples)
+    return Coverage(reasons, counts, veto[reasons == ""], others)
+
+
+def drop(reasons: np.ndarray, which: Bools, reason: str) -> None:
+    """Give a reason to some of the features that have none yet."""
+    reasons[np.flatnonzero(reasons == "")[which]] = reason
+
+
+def group_members(formula: Formula, samples: pd.DataFrame) -> Floats:
+    return np.array(list(formula.shared_groups(samples).values()), float)
 
 
 def require_features(reasons: np.ndarray, least: int = 1) -> None:

@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.releases import COVERAGE, FEATURE_SUMS, NORMAL_EQUATIONS, RESIDUAL_DF
+from fedomics.boundary.releases import FEATURE_SUMS, NORMAL_EQUATIONS
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import design as designs
 from fedomics.methods.design import Design, pooled_design
-from fedomics.methods.linear.coverage import check_coverage
+from fedomics.methods.linear import coverage
+from fedomics.methods.linear import model as linear
+from fedomics.methods.linear.coverage import VETOED, check_coverage, drop, group_members, require_features
 from fedomics.methods.linear.model import LinearFit, fit
 from fedomics.methods.outcome import Outcome
 from fedomics.stats.arrays import Floats
@@ -20,7 +22,7 @@ from fedomics.study.formula import Formula
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction, Limma, Testing
 
-RELEASES = (*designs.RELEASES, COVERAGE, NORMAL_EQUATIONS, RESIDUAL_DF, FEATURE_SUMS)
+RELEASES = (*designs.RELEASES, *coverage.RELEASES, *linear.RELEASES, NORMAL_EQUATIONS, FEATURE_SUMS)
 
 
 def run(step: Limma, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
@@ -31,17 +33,20 @@ def run(step: Limma, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     formula = study.formulas[step.model]
     sites.phase("design")
     design = pooled_design(formula, cohort.samples, sites)
-    reasons, counts, _ = check_coverage(cohort, formula, design, sites)
-    kept = cohort.without(reasons)
+    model = LinearModel(cohort.values, design.local, design.shared)
+    reasons, counts, veto, _ = check_coverage(model, group_members(formula, cohort.samples), design, sites)
 
     sites.phase("fitting")
-    model = LinearModel(kept.values, design.local, design.shared)
-    fitted = fit(model, design, NORMAL_EQUATIONS, sites, FEATURE_SUMS.of(np.nansum(kept.values, axis=0)))
+    model = model.only(reasons == "")
+    fitted = fit(model, design, NORMAL_EQUATIONS, sites, FEATURE_SUMS.of(np.nansum(model.values, axis=0)), veto=veto)
+    drop(reasons, fitted.vetoed, VETOED)
+    require_features(reasons)
+    fitted, features = fitted.only(~fitted.vetoed), cohort.features[reasons == ""]
     means = fitted.alongside[0] / counts[0, reasons == ""]
 
-    outcome = Outcome(figures={"samples": design.samples, "features": len(kept.features)})
+    outcome = Outcome(figures={"samples": design.samples, "features": len(features)})
     outcome.list_dropped(cohort.features, reasons)
-    add_tests(outcome, step, formula, design, fitted, pd.Series(means, kept.features), step.trend, sites)
+    add_tests(outcome, step, formula, design, fitted, pd.Series(means, features), step.trend, sites)
     for earlier in study.steps[: study.steps.index(step)]:
         if isinstance(earlier, Correction):
             outcome.notices.append(

@@ -9,13 +9,13 @@ from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.linear import batch_model
 from fedomics.methods.linear.batches import Batches
-from fedomics.methods.linear.coverage import fewest_values, require_features
+from fedomics.methods.linear.coverage import VETOED, drop, fewest_values, require_features
 from fedomics.methods.linear.variance import report_correction
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.transforms import BatchAdjustment
-from fedomics.stats.arrays import Floats, Ints
+from fedomics.stats.arrays import Bools, Floats, Ints
 from fedomics.study.schema import Study
-from fedomics.study.steps import Correction
+from fedomics.study.steps import Correction, Limma
 
 RELEASES = (*batch_model.RELEASES, BATCH_PRESENCE, VARIANCE_PARTS)
 
@@ -35,30 +35,39 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     sites.phase("coverage")
     own_counts = batches.own_counts(cohort)
     presence = [] if batches.shared else [BATCH_PRESENCE.of(_packed(_presence(own_counts, sites), batches))]
-    (reasons, _, totals), counts = batches.coverage(cohort, own_counts, sites, *presence)
-    states = _presence(counts, sites) if batches.shared else _unpacked(totals[0], batches.total)
-    states, covered = states[:, reasons == ""], cohort.without(reasons)
+    survey = batches.survey(cohort, own_counts, sites, *presence)
+    reasons, counts = survey.coverage.reasons, survey.counts
+    states = _presence(counts, sites) if batches.shared else _unpacked(survey.coverage.alongside[0], batches.total)
+    weights, on_one = _centring_weights(states)
+    weights = weights[batches.first : batches.first + len(batches.labels)]
+    if any(isinstance(earlier, Limma) for earlier in study.steps[: study.steps.index(step)]):
+        # Its AveExpr weights the batches by their values. Other weights here could be solved for a lone one.
+        weights = np.where(survey.delicate & ~on_one, counts / np.maximum(survey.coverage.counts[0], 1), weights)
 
     sites.phase("fitting")
-    weights = _centring_weights(states)[batches.first : batches.first + len(batches.labels)]
-    present = np.count_nonzero(states, axis=0).astype(float)
-    fitted, confounded = batch_model.fit_batches_and_find_confounded(covered.values, batches, weights, present, sites)
-    reasons[np.flatnonzero(reasons == "")[confounded]] = "its missing values confound batch with a kept term"
+    covered, present = reasons == "", np.count_nonzero(states, axis=0).astype(float)
+    fitted, confounded = batch_model.fit_batches_and_find_confounded(
+        survey, batches, weights[:, covered], present[covered], sites
+    )
+    drop(reasons, fitted.vetoed, VETOED)
+    drop(reasons, confounded[~fitted.vetoed], "its missing values confound batch with a kept term")
     require_features(reasons)
-    kept, fitted = cohort.without(reasons) if confounded.any() else covered, fitted.only(~confounded)
+    kept, fitted = cohort.without(reasons), fitted.only(reasons[covered] == "")
 
     shift = np.where(counts[:, reasons == ""] > 0, fitted.centre - fitted.effects, np.nan)
     corrected = shift[batches.of_sample]
     corrected += kept.values
 
-    outcome = report_correction(kept.values, replace(kept, values=corrected), batches, fitted, sites)
+    after = replace(kept, values=corrected)
+    outcome = report_correction(kept.values, after, batches, fitted, survey.delicate[reasons == ""], sites)
     outcome.list_dropped(cohort.features, reasons)
-    outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, np.ones(shift.shape))
+    typical = fitted.typical_values()
+    outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, np.ones(shift.shape), typical)
     return outcome
 
 
-def _centring_weights(states: Ints) -> Floats:
-    """[all batches, features]: the weights of the mean on which limma centres each feature.
+def _centring_weights(states: Ints) -> tuple[Floats, Bools]:
+    """[all batches, features]: the weights of the mean on which limma centres each feature; where it is one batch.
 
     limma codes batches to sum to zero, so it centres on their mean. With a batch absent, one column is redundant and
     it drops the last such. Unless the absent batches all lie just before the final one, that is the column of the
@@ -68,7 +77,9 @@ def _centring_weights(states: Ints) -> Floats:
     last = len(states) - 2 - present[-2::-1].argmax(axis=0)
     no_gap = present[-1] & (present[:-1].sum(axis=0) == last + 1)
     on_one = ~no_gap & (states[last, features] == _ENOUGH)
-    return np.where(on_one, np.arange(len(states))[:, None] == last, present / present.sum(axis=0))
+    return np.where(
+        on_one, np.arange(len(states))[:, None] == last, present / np.maximum(present.sum(axis=0), 1)
+    ), on_one
 
 
 def _presence(counts: Floats, sites: Sites) -> Ints:

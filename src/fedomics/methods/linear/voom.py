@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.releases import LOG_COUNT_EQUATIONS, RESIDUAL_DF
+from fedomics.boundary.releases import LOG_COUNT_EQUATIONS
 from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.edger import preparation
+from fedomics.methods.linear import model as linear
 from fedomics.methods.linear.limma import add_tests
 from fedomics.methods.linear.model import fit
 from fedomics.methods.outcome import Outcome
@@ -18,7 +19,7 @@ from fedomics.stats.smoothing import lowess
 from fedomics.study.schema import Study
 from fedomics.study.steps import CountTesting
 
-RELEASES = (*preparation.RELEASES, LOG_COUNT_EQUATIONS, RESIDUAL_DF)
+RELEASES = (*preparation.RELEASES, *linear.RELEASES, LOG_COUNT_EQUATIONS)
 
 
 def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
