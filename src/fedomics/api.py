@@ -120,7 +120,7 @@ def _check_distinct_data(data: Mapping[str, Checked]) -> None:
     """A folder that was copied would count its patients twice."""
     seen: dict[bytes, str] = {}
     for name, site in data.items():
-        fingerprint = np.sort(np.nan_to_num(site.cohort.values[:, :1000]).sum(axis=1)).tobytes()
+        fingerprint = np.sort(np.nan_to_num(site.cohort.values[:, :200]).sum(axis=1)).tobytes()
         if len(site.cohort.features) > 20 and (other := seen.setdefault(fingerprint, name)) != name:
             raise InputError(f"the sites {other} and {name} hold the same samples. Give each only once.")
 

@@ -54,7 +54,7 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
 
     biology = fitted.kept_columns @ fitted.kept
     residuals = kept.values - biology - fitted.effects[batches.of_sample]
-    squares = batches.members @ np.square(np.nan_to_num(residuals))
+    squares = batches.members @ np.fmax(np.square(residuals), 0.0)  # fmax makes missing values zero
     if batches.shared:
         squares, constant = _pool_spreads(squares, np.nan_to_num(residuals + biology), counts, batches, sites)
 

@@ -42,17 +42,21 @@ def variance_shares(
     Nothing is summed for `delicate` features, whose shares are NaN.
     """
     members, deviation = batches.members, np.sqrt(fitted.variances)
-    unit = np.where(deviation > 1e-6, 1 / np.maximum(deviation, 1e-6), 0.0)
+    unit = np.where((deviation > 1e-6) & ~delicate, 1 / np.maximum(deviation, 1e-6), 0.0)
 
     def sums(block: slice) -> tuple[Floats, Floats]:
         """Sums over this site's samples; and for each batch its count, and its total before and after."""
-        seen = ~np.isnan(before[:, block]) & ~delicate[block]
-        kept = fitted.kept_columns @ fitted.kept[:, block] * unit[block] * seen
-        overall, by_batch = [kept.sum(axis=0), np.einsum("sg,sg->g", kept, kept)], [members @ seen]
+        missing, scale = np.isnan(before[:, block]), unit[block]
+        expected = fitted.kept_columns @ fitted.kept[:, block]
+        np.putmask(expected, missing, 0.0)
+        overall = [expected.sum(axis=0) * scale, np.einsum("sg,sg->g", expected, expected) * scale**2]
+        by_batch = [members @ ~missing * (scale > 0)]
+        expected += fitted.centre[block]
         for values in (before, after):
-            rest = np.where(seen, values[:, block] - fitted.centre[block], 0.0) * unit[block] - kept
-            overall.append(np.einsum("sg,sg->g", rest, rest))
-            by_batch.append(members @ rest)
+            rest = values[:, block] - expected
+            np.putmask(rest, missing, 0.0)
+            overall.append(np.einsum("sg,sg->g", rest, rest) * scale**2)
+            by_batch.append(members @ rest * scale)
         return np.array(overall), np.array(by_batch)
 
     def over_batches(by_batch: Floats) -> Floats:
