@@ -14,7 +14,7 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.site import Site, load
 from fedomics.methods.transforms import BatchAdjustment, CountsToLogCpm, Transform
 from fedomics.study.formula import SITE, Kind
-from fedomics.study.schema import FeatureRules, InputRules, SampleRules
+from fedomics.study.rules import FeatureRules, InputRules, SampleRules
 from fedomics.study.steps import NORM_FACTOR
 
 FORMAT = 1

@@ -8,7 +8,7 @@ from fedomics.errors import InputError, StudyError
 from fedomics.inputs.cells import as_text
 from fedomics.inputs.delimited import read_delimited
 from fedomics.inputs.matrix import without_versions
-from fedomics.study.schema import FeatureRules
+from fedomics.study.rules import FeatureRules
 
 
 def read_annotation(rules: FeatureRules, study_folder: Path) -> pd.DataFrame | None:

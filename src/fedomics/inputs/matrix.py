@@ -11,7 +11,7 @@ from fedomics.errors import InputError, some
 from fedomics.inputs.cells import as_numbers, as_text
 from fedomics.inputs.values import check_counts, check_intensities
 from fedomics.stats.arrays import Floats
-from fedomics.study.schema import InputRules
+from fedomics.study.rules import InputRules
 
 LONGEST_ID = 10_000
 

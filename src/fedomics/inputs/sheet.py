@@ -10,7 +10,7 @@ from fedomics.errors import InputError, some
 from fedomics.inputs.cells import MISSING, as_numbers, as_text
 from fedomics.inputs.settings import Settings
 from fedomics.study.formula import SITE, Kind
-from fedomics.study.schema import InputRules
+from fedomics.study.rules import InputRules
 from fedomics.study.steps import NORM_FACTOR
 from fedomics.study.toml import nearest, suggest
 

@@ -18,7 +18,7 @@ from fedomics.inputs.delimited import read_delimited
 from fedomics.inputs.matrix import check_matrix, sample_names
 from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import check_sheet, sample_ids
-from fedomics.study.schema import InputRules
+from fedomics.study.rules import InputRules
 from fedomics.study.steps import RAW_COUNTS
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fedomics.errors import InputError, some
 from fedomics.stats.arrays import Floats
-from fedomics.study.schema import FeatureRules
+from fedomics.study.rules import FeatureRules
 from fedomics.study.steps import RAW_COUNTS
 
 LARGEST_COUNT = 1e10

@@ -2,13 +2,15 @@
 
 import hashlib
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
+from fedomics.study.catalogue import check_order, to_step
 from fedomics.study.formula import SITE, Formula, Kind
 from fedomics.study.names import any_case, check_distinct
-from fedomics.study.steps import Step, check_order, to_step
+from fedomics.study.rules import FeatureRules, InputRules, SampleRules
+from fedomics.study.steps import Step
 from fedomics.study.toml import Table, suggest
 
 
@@ -21,31 +23,6 @@ def _kind(value: Any) -> Kind:
     if len(set(levels)) < max(len(levels), 2) or "" in levels:
         raise ValueError("a factor needs two or more levels, all different and none empty")
     return levels
-
-
-class SampleRules(Table):
-    keep: dict[str, list[str]] = {}  # column: the values whose samples stay
-    drop_missing: bool = False
-
-
-class FeatureRules(Table):
-    duplicates: Annotated[str, any_case("stop", "sum", "first")] = "stop"
-    strip_versions: bool = False
-    zeros: Annotated[str, any_case("check", "missing", "values")] = "check"
-    logged: bool = False  # vouches that intensities are on a log scale, whatever they look like
-    min_site_values: int = Field(default=0, ge=0)  # a site holds back a feature for which it has fewer
-    annotation: str | None = None  # a table beside the study file, with feature ids first
-
-
-class InputRules(NamedTuple):
-    """What a site's files must hold."""
-
-    takes: str  # the scale that the first step takes
-    variables: dict[str, Kind]
-    columns: dict[str, Kind]  # of the sample sheet, that the steps read
-    samples: SampleRules
-    features: FeatureRules
-    alone: bool = False  # nothing will leave the site, so nothing is held back
 
 
 class Study(Table):

@@ -1,6 +1,6 @@
 """The keys of each method."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -119,39 +119,6 @@ class Correction(Step):
             name = ":".join(kept.local_terms[0]) if kept.local_terms else self.batch
             raise ValueError(f"`keep` cannot hold {name!r}: it takes shared variables other than the batch. Remove it.")
         super().check(variables)
-
-
-METHODS: dict[str, type[Step]] = {
-    "edger-lrt": CountTesting,
-    "voom": CountTesting,
-    "logcpm": LogCpm,
-    "limma": Limma,
-    "log2": Log2,
-    "remove-batch-effect": Correction,
-    "combat": Correction,
-}
-
-
-def to_step(table: Any) -> Step:
-    if isinstance(table, Step):
-        return table
-    method = table.get("method") if isinstance(table, dict) else None
-    if not isinstance(method, str):
-        raise ValueError(f"each step needs a method, one of: {', '.join(METHODS)}")
-    if method.strip().casefold() not in METHODS:
-        raise ValueError(f"the method {method!r} is not available. The choices are: {', '.join(METHODS)}.")
-    return METHODS[method.strip().casefold()].model_validate(table)
-
-
-def check_order(steps: list[Step]) -> None:
-    """Each step must get the scale that it takes."""
-    logged_by = None
-    for step in steps:
-        if logged_by and step.takes != "logs":
-            raise ValueError(f"step {step.name!r} takes {step.takes} values, and {logged_by!r} before it gives logs")
-        if not logged_by and step.takes == "logs" and steps[0].takes == "counts":
-            raise ValueError(f"step {step.name!r}: {RAW_COUNTS}")
-        logged_by = logged_by or (step.name if step.gives_logs else None)
 
 
 RAW_COUNTS = (

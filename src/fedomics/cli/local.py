@@ -1,9 +1,5 @@
-"""The `fedomics` command."""
+"""Commands that run on one machine."""
 
-import ctypes
-import gc
-import io
-import os
 import shlex
 import sys
 from collections import Counter
@@ -14,25 +10,10 @@ import typer
 
 import fedomics
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+commands = typer.Typer()
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"fedomics {fedomics.__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
-) -> None:
-    """Pooled-quality omics statistics for hospitals that may not pool their data."""
-
-
-@app.command()
+@commands.command()
 def simulate(
     study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
     sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="One folder per site, named after it.")],
@@ -45,10 +26,10 @@ def simulate(
     The masks, policies and code are the same as over a network.
     """
     result = fedomics.simulate(study, sites, out=out, precision=precision, public_data=public_data, progress=True)
-    _print_result(result, out)
+    print_result(result, out)
 
 
-@app.command()
+@commands.command()
 def fedrbe(
     sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="Folders with fedRBE's config.yml.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
@@ -61,10 +42,10 @@ def fedrbe(
     """
     from fedomics.fedrbe import run_fedrbe
 
-    _print_result(run_fedrbe(sites, out, public_data, zeros), out)
+    print_result(run_fedrbe(sites, out, public_data, zeros), out)
 
 
-@app.command()
+@commands.command()
 def apply(
     correction: Annotated[Path, typer.Argument(metavar="CORRECTION.json", help="From this site's results.")],
     site: Annotated[Path, typer.Argument(metavar="SITE_DIR", help="A folder with the new samples.")],
@@ -82,14 +63,14 @@ def apply(
     print(f"Wrote {len(table):,} features of {table.shape[1]:,} samples to {out}, corrected as for site {saved.site}")
 
 
-def _print_result(result: "fedomics.Result", out: Path) -> None:
+def print_result(result: "fedomics.Result", out: Path) -> None:
     for name, site in result.sites.items():
         for note in site.notes:
             print(f"note: site {name}: {note}", file=sys.stderr)
     print(*result.summary(), f"Report: {out / 'report.html'}", sep="\n")
 
 
-@app.command()
+@commands.command()
 def demo(out: Annotated[Path, typer.Option(help="The folder for the study.")] = Path("fedomics-demo")) -> None:
     """Write a simulated study of three hospitals, and run it."""
     from fedomics.demo import write_demo
@@ -98,30 +79,3 @@ def demo(out: Annotated[Path, typer.Option(help="The folder for the study.")] = 
     command = ["fedomics", "simulate", study, *sites, "--out", out / "results"]
     print(f"Wrote a simulated study to {out}. Running:\n  {shlex.join(map(str, command))}", flush=True)
     simulate(study, sites, out / "results")
-
-
-def _tune_process() -> None:
-    """Settings that a command may choose for itself, and a library may not."""
-    # Our own threads fill the cores. Idle BLAS threads would spin beside them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects that never become garbage, and the collector would scan them again and again.
-    gc.set_threshold(1_000_000)
-    # Each round frees what the next allocates. Keep those pages, which glibc would return and fault in again.
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 28)
-        libc.mallopt(_M_TOP_PAD, 1 << 26)
-        libc.mallopt(_M_MMAP_THRESHOLD, 1 << 25)
-
-
-def main() -> None:
-    _tune_process()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app()
-    except fedomics.FedomicsError as error:
-        sys.exit(f"error: {error}")
-    except MemoryError:
-        sys.exit("error: this machine has too little memory for the study")
-    finally:
-        gc.freeze()
