@@ -14,9 +14,11 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["Correction", "FedomicsError", "InputError", "PolicyError", "Result", "Site", "StudyError", "simulate"]
 
+_HOMES = {"Correction": "correction", "Result": "report.result", "Site": "inputs.site", "simulate": "api"}
+
 
 def __getattr__(name: str) -> object:
     """Import the numerical stack on first use, so that `fedomics --help` does not wait for it."""
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'fedomics' has no attribute {name!r}")
-    return getattr(import_module("fedomics.api"), name)
+    return getattr(import_module(f"fedomics.{_HOMES[name]}"), name)

@@ -1,6 +1,5 @@
 """The Python interface. The command line is a thin caller of it."""
 
-import platform
 import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -9,31 +8,24 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
-from fedomics import __version__
 from fedomics.boundary.roster import COMPENSATOR
-from fedomics.correction import Correction
 from fedomics.errors import InputError, StudyError
 from fedomics.inputs.annotation import read_annotation
 from fedomics.inputs.site import Checked, Site, load
-from fedomics.methods.transforms import Transform
 from fedomics.progress import Progress
+from fedomics.report.assemble import assemble, site_result
 from fedomics.report.folder import check_folder
-from fedomics.report.result import Result, SiteResult
+from fedomics.report.result import Result
 from fedomics.run import method_of
-from fedomics.simulation import SMALL_JOB, Run, collect, run_together
+from fedomics.simulation import SMALL_JOB, collect, run_together
 from fedomics.stats.threads import WORKERS
-from fedomics.study import steps as step_keys
 from fedomics.study.names import check_distinct, check_file_name
 from fedomics.study.schema import Study
 
 Location: TypeAlias = str | PathLike[str]
 
 MOST_SITES = 1000
-RUN_FORMAT = 1
-
-_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "formulaic")
 
 
 def simulate(
@@ -74,7 +66,11 @@ def simulate(
         _check_distinct_data(data)
         run = run_together(checked_study, data, clock.report)
 
-    result = _result(checked_study, data, run, annotation, clock.seconds)
+    own = {
+        name: site_result(checked_study, name, site.findings, site.ledger, data[name].notes)
+        for name, site in run.sites.items()
+    }
+    result = assemble(checked_study, run.hub, own, run.traffic, annotation, clock.seconds)
     if out is not None and (archive := result.save(out)) and progress:
         print(f"Moved the earlier run in that folder to {archive}", file=sys.stderr)
     return result
@@ -120,61 +116,6 @@ def _check_distinct_data(data: Mapping[str, Checked]) -> None:
     """A folder that was copied would count its patients twice."""
     seen: dict[bytes, str] = {}
     for name, site in data.items():
-        fingerprint = np.sort(np.nan_to_num(site.cohort.values[:, :200]).sum(axis=1)).tobytes()
-        if len(site.cohort.features) > 20 and (other := seen.setdefault(fingerprint, name)) != name:
+        sums = np.sort(np.nan_to_num(site.cohort.values[:, :: max(len(site.cohort.features) // 2000, 1)]).sum(axis=1))
+        if len(site.cohort.features) > 20 and sums.any() and (other := seen.setdefault(sums.tobytes(), name)) != name:
             raise InputError(f"the sites {other} and {name} hold the same samples. Give each only once.")
-
-
-def _result(
-    study: Study, data: Mapping[str, Checked], run: Run, annotation: pd.DataFrame | None, seconds: dict[str, float]
-) -> Result:
-    def annotated(table: pd.DataFrame) -> pd.DataFrame:
-        if annotation is None:
-            return table
-        return table.join(annotation.rename(columns=lambda name: f"{name}.annotation" if name in table else name))
-
-    steps = run.hub.steps
-    for outcome in steps.values():
-        if (
-            annotation is not None
-            and outcome.shared
-            and not any(t.index.isin(annotation.index).any() for t in outcome.shared.values())
-        ):
-            outcome.notices.append("no feature id is in the annotation table's first column.")
-    tables = {step: {name: annotated(table) for name, table in done.shared.items()} for step, done in steps.items()}
-    sites = {}
-    for name, site in run.sites.items():
-        left_out, outcomes = site.findings.left_out, site.findings.steps
-        notes = data[name].notes + [f"left out {len(left_out):,} features: see its dropped.tsv"] * bool(left_out)
-        transforms: list[Transform] = []
-        corrections = {}
-        for step in study.steps:
-            transforms += filter(None, [outcomes[step.name].transform])
-            if isinstance(step, step_keys.Correction):
-                corrections[step.name] = Correction(
-                    study.name, name, study.steps[0].takes, study.features, [*transforms]
-                )
-        own = {step: outcome.own for step, outcome in outcomes.items()}
-        sites[name] = SiteResult(own, site.ledger, notes, left_out, corrections)
-
-    libraries = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
-    record = {
-        "format": RUN_FORMAT,
-        "study": study.model_dump(mode="json"),
-        "versions": {"fedomics": __version__, "python": platform.python_version(), **libraries},
-        "sites": list(sites),
-        "rounds": run.rounds,
-        "bytes_sent": {name: site.bytes_sent for name, site in run.sites.items()},
-        "bytes_received": {name: site.bytes_received for name, site in run.sites.items()},
-        "seconds": {phase: round(spent, 4) for phase, spent in seconds.items()},
-        "steps": {
-            step: {
-                # JSON has no infinity, which prior degrees of freedom can be.
-                **{key: value if value != float("inf") else "Inf" for key, value in outcome.figures.items()},
-                "comparisons": outcome.comparisons,
-                "notices": outcome.notices,
-            }
-            for step, outcome in steps.items()
-        },
-    }
-    return Result(tables, sites, record)

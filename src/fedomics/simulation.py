@@ -12,6 +12,7 @@ from fedomics.boundary.gate import Gate
 from fedomics.boundary.hub import Hub
 from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.roster import COMPENSATOR
+from fedomics.boundary.traffic import Traffic
 from fedomics.errors import FedomicsError, StoppedError, StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.site import Checked
@@ -32,15 +33,13 @@ _MOST_MESSAGES = 5
 class SiteRun:
     findings: Findings
     ledger: Ledger
-    bytes_sent: int
-    bytes_received: int
 
 
 @dataclass(frozen=True)
 class Run:
     hub: Findings
     sites: dict[str, SiteRun]
-    rounds: int
+    traffic: Traffic
 
 
 def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[str, int], None]) -> Run:
@@ -90,8 +89,9 @@ def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[s
     for name in sites:
         own = findings[name]
         assert own is not None
-        runs[name] = SiteRun(own, ledgers[name], links[name][1].bytes_sent, links[name][0].bytes_sent)
-    return Run(hub_findings, runs, hub.rounds)
+        runs[name] = SiteRun(own, ledgers[name])
+    sent, received = ({name: links[name][end].bytes_sent for name in sites} for end in (1, 0))
+    return Run(hub_findings, runs, Traffic(hub.rounds, sent, received, sorted(hub.opened)))
 
 
 def collect(futures: Mapping[str, Future[Answer]]) -> dict[str, Answer]:

@@ -20,6 +20,7 @@ class Hub:
         self._round, self._step, self._phase = 0, "", ""
         self.names: Sequence[str] = sorted(name for name in links if name != roster.COMPENSATOR)
         self.own_name: str | None = None
+        self.opened: set[str] = set()
         self.min_group = roster.gather(links, terms)
 
     @property
@@ -44,6 +45,7 @@ class Hub:
         self._report(self._phase, self.rounds)
         sizes = [(part.release.name, part.values.size) for part in parts]
         wire.send_value(self._compensators, wire.Kind.MASK_REQUEST, self._round, sizes)
+        self.opened.update(name for name, _ in sizes)
         totals = [self._open(part) for part in parts]
         return self.once(lambda: work(*totals))
 
