@@ -69,7 +69,7 @@ def write_file(path: Path, content: bytes) -> None:
 
 def _earlier_run(out: Path) -> list[Path]:
     try:
-        run = json.loads((out / "run.json", "reproduce.R").read_bytes())
+        run = json.loads((out / "run.json").read_bytes())
         names = (
             {*run["steps"], *_ALWAYS, *["study.toml"] * (run["study"]["name"] == "fedRBE")}
             if "fedomics" in run["versions"]
