@@ -7,8 +7,12 @@ from fedomics.study.toml import Table
 
 
 class Files(Table):
-    counts: str | None = None
-    intensities: str | None = None
+    """Each matrix is a path or, where the study has several, a table of their names and paths."""
+
+    counts: str | dict[str, str] | None = None
+    intensities: str | dict[str, str] | None = None
+    lengths: str | dict[str, str] | None = None
+    offsets: str | dict[str, str] | None = None
     samples: str | None = None
 
 

@@ -31,10 +31,12 @@ class Site:
     `{"policy": {"min_group": 10}}`.
     """
 
-    counts: pd.DataFrame | None = None
+    counts: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None
     samples: pd.DataFrame | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
-    intensities: pd.DataFrame | None = None
+    intensities: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None
+    lengths: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None
+    offsets: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None
 
 
 class Checked(NamedTuple):
@@ -49,13 +51,38 @@ class _Named(NamedTuple):
 
 
 def load(source: Site | Path, rules: InputRules) -> Checked:
-    return from_tables(source, rules) if isinstance(source, Site) else from_folder(source, rules)
+    def one(layer: str, rules: InputRules) -> Checked:
+        return from_tables(source, rules, layer) if isinstance(source, Site) else from_folder(source, rules, layer)
+
+    if not rules.matrices:
+        return one("", rules)
+    layers = {name: one(name, rules._replace(takes=takes)) for name, takes in rules.matrices.items()}
+    first = next(iter(layers.values()))
+    cohorts = {name: layer.cohort for name, layer in layers.items()}
+    cohort = replace(Cohort.of_samples(first.cohort.samples), last_batch=first.cohort.last_batch, layers=cohorts)
+    return Checked(cohort, first.policy, list(dict.fromkeys(note for layer in layers.values() for note in layer.notes)))
 
 
-def from_tables(site: Site, rules: InputRules) -> Checked:
-    kind, matrix = ("counts", site.counts) if site.intensities is None else ("intensities", site.intensities)
-    if (site.counts is None) == (site.intensities is None) or not isinstance(matrix, pd.DataFrame):
-        raise InputError("give either counts or intensities, as a pandas DataFrame")
+def _of_layer(given: Any, layer: str) -> Any:
+    return given.get(layer) if isinstance(given, Mapping) else None if layer else given
+
+
+def _with_offsets(checked: Checked, tables: dict[str, pd.DataFrame]) -> Checked:
+    cohort = checked.cohort
+    for kind, table in tables.items():
+        table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
+        values = np.ascontiguousarray(table.reindex(cohort.features, columns=cohort.samples.index).to_numpy(float).T)
+        if len(tables) > 1 or not np.isfinite(values).all() or (kind == "lengths" and values.min() <= 0):
+            raise InputError("give either positive lengths or offsets, with a number for every feature and sample")
+        cohort = replace(cohort, offsets=np.log(values) if kind == "lengths" else values, offsets_kind=kind)
+    return checked._replace(cohort=cohort)
+
+
+def from_tables(site: Site, rules: InputRules, layer: str = "") -> Checked:
+    counts, intensities = _of_layer(site.counts, layer), _of_layer(site.intensities, layer)
+    kind, matrix = ("counts", counts) if intensities is None else ("intensities", intensities)
+    if (counts is None) == (intensities is None) or not isinstance(matrix, pd.DataFrame):
+        raise InputError(f"give either counts or intensities{layer and f' for {layer!r}'}, as a pandas DataFrame")
     if not isinstance(site.samples, pd.DataFrame) and (rules.columns or site.samples is not None):
         raise InputError("give samples, as a pandas DataFrame")
     _check_kind(kind, rules)
@@ -64,14 +91,17 @@ def from_tables(site: Site, rules: InputRules) -> Checked:
         None if site.samples is None else _Named(_with_ids(site.samples, _sheet_columns(rules, settings)), "samples")
     )
     ids = list(as_text(matrix.select_dtypes("number").columns if sheet is None else sheet.table.index))
-    return _check(_Named(_with_ids(matrix, ids), kind), sheet, settings, rules)
+    given = {name: _of_layer(getattr(site, name), layer) for name in ("lengths", "offsets")}
+    checked = _check(_Named(_with_ids(matrix, ids), kind), sheet, settings, rules)
+    return _with_offsets(checked, {name: _with_ids(table, ids) for name, table in given.items() if table is not None})
 
 
-def from_folder(folder: Path, rules: InputRules) -> Checked:
+def from_folder(folder: Path, rules: InputRules, layer: str = "") -> Checked:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give a folder that holds the matrix and the sample sheet.")
     settings_path = _settings_file(folder)
     settings = Settings.read(settings_path, InputError) if settings_path else Settings()
+    sheet: _Named | None
     if config := fedrbe.find_config(folder):
         prepared = fedrbe.read_folder(folder, config.model_copy(update={"covariates": []}) if rules.alone else config)
         settings = settings.model_copy(update={"last_batch": prepared.last_batch or settings.last_batch})
@@ -83,16 +113,26 @@ def from_folder(folder: Path, rules: InputRules) -> Checked:
         return _check(matrix, sheet, settings, rules, config.min_samples)
 
     kinds = ["counts", "intensities"] if rules.takes == "counts" else ["intensities", "counts"]
-    kind = next((kind for kind in kinds if getattr(settings.files, kind) or _candidates(folder, kind)), kinds[0])
-    path = _find(folder, kind, getattr(settings.files, kind))
+
+    def find(kind: str) -> Path:
+        return _find(folder, f"{layer}.{kind}".lstrip("."), _of_layer(getattr(settings.files, kind), layer))
+
+    def has(kind: str) -> bool:
+        stem = f"{layer}.{kind}".lstrip(".")
+        return bool(_of_layer(getattr(settings.files, kind), layer) or _candidates(folder, stem))
+
+    kind = next(filter(has, kinds), kinds[0])
+    path = find(kind)
     with _in_file(path.name):
         _check_kind(kind, rules)
-    if not (rules.columns or settings.files.samples or _candidates(folder, "samples")):
-        return _check(_Named(read_delimited(path, (), as_text=False), path.name), None, settings, rules)
-    sheet_path = _find(folder, "samples", settings.files.samples)
-    sheet = _Named(read_delimited(sheet_path, _sheet_columns(rules, settings), as_text=True), sheet_path.name)
-    matrix = _Named(read_delimited(path, list(as_text(sheet.table.index)), as_text=False), path.name)
-    return _check(matrix, sheet, settings, rules)
+    sheet = None
+    if rules.columns or settings.files.samples or _candidates(folder, "samples"):
+        sheet_path = _find(folder, "samples", settings.files.samples)
+        sheet = _Named(read_delimited(sheet_path, _sheet_columns(rules, settings), as_text=True), sheet_path.name)
+    ids = list(as_text(sheet.table.index)) if sheet else []
+    checked = _check(_Named(read_delimited(path, ids, as_text=False), path.name), sheet, settings, rules)
+    given = filter(has, ("lengths", "offsets"))
+    return _with_offsets(checked, {name: read_delimited(find(name), ids, as_text=False) for name in given})
 
 
 def _settings_file(folder: Path) -> Path | None:
@@ -155,7 +195,9 @@ def _with_ids(table: pd.DataFrame, data_columns: list[str]) -> pd.DataFrame:
 
 
 def _candidates(folder: Path, stem: str) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.name.casefold().startswith(f"{stem}.") and path.is_file())
+    return sorted(
+        path for path in folder.iterdir() if path.name.casefold().startswith(f"{stem.casefold()}.") and path.is_file()
+    )
 
 
 def _find(folder: Path, stem: str, named: str | None) -> Path:

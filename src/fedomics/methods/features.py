@@ -69,15 +69,16 @@ def match_features(cohort: Cohort, counts: bool, rows: int, sites: Sites, alongs
     ids, other = sites.sum_then(read_ids, FEATURE_IDS.of(text), alongside)
     names = pd.Index(ids.split("\0")[:-1], name="feature")
 
-    values = cohort.values
-    if not np.array_equal(places, np.arange(len(names))):
+    if not len(cohort.values):
+        cohort = replace(cohort, values=np.empty((0, len(names))))
+    elif not np.array_equal(places, np.arange(len(names))):
         sources = np.zeros(len(names), np.int64)
         sources[places[own]] = own
-        values = values.take(sources, axis=1) if len(values) else np.empty((0, len(names)))
-        values[:, np.delete(np.arange(len(names)), places[own])] = np.nan
+        cohort = cohort.take(sources)
+        cohort.values[:, np.delete(np.arange(len(names)), places[own])] = np.nan
     reason = "not at every site" if counts else f"measured at fewer than {needed} sites"
     left_out = cohort.left_out | dict.fromkeys(others.tolist(), reason)
-    return replace(cohort, features=names, values=values, left_out=left_out), other
+    return replace(cohort, features=names, left_out=left_out), other
 
 
 def _choose(total: Floats, needed: int, sites: int) -> tuple[Ints, Ints, Ints, int] | None:

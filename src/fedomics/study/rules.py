@@ -32,3 +32,4 @@ class InputRules(NamedTuple):
     samples: SampleRules
     features: FeatureRules
     alone: bool = False  # nothing will leave the site, so nothing is held back
+    matrices: dict[str, str] = {}  # several named matrices instead of one, each with the scale that it must have
