@@ -1,0 +1,87 @@
+"""A study in plain words, for the person who must approve it."""
+
+import json
+import textwrap
+
+from fedomics.boundary.releases import DECLARED, Release
+from fedomics.methods import features, influence
+from fedomics.run import method_of
+from fedomics.study.formula import Kind
+from fedomics.study.schema import Study
+from fedomics.study.steps import Step
+
+_WIDTH = 110
+_PURPOSES = {
+    "edger-lrt": "test genes for differential expression (edgeR, likelihood ratio)",
+    "edger-ql": "test genes for differential expression (edgeR, quasi-likelihood)",
+    "voom": "test genes for differential expression (limma-voom)",
+    "limma": "test features for differential abundance (limma)",
+    "logcpm": "turn counts into normalised log counts per million",
+    "log2": "take logarithms",
+    "remove-batch-effect": "remove batch effects (limma)",
+    "combat": "remove batch effects (ComBat)",
+    "pca": "find principal components",
+    "kmeans": "cluster the samples (k-means)",
+    "random-forest": "train and validate a classifier (random forest)",
+}
+_PRECISIONS = {
+    "protected": "sums are few and rounded, so that they cannot be solved for one patient",
+    "exact": "ALL DIGITS ARE KEPT, and the totals can give away a patient's counts",
+}
+_MASKINGS = {
+    "pairwise": "this site's part of a sum stays hidden unless all other sites collude",
+    "compensator": "this site's part of a sum stays hidden unless the compensator colludes with the hub",
+}
+
+
+def releases_of(study: Study) -> list[Release]:
+    """All that the study may release. The gate refuses anything else."""
+    modules = (features, influence, *map(method_of, study.steps))
+    names = {release.name for module in modules for release in module.RELEASES}
+    return [release for name, release in DECLARED.items() if name in names]
+
+
+def describe(study: Study) -> str:
+    columns = [f"  {name}: {_kind(kind)}" for name, kind in study.input_rules.columns.items()]
+    kept = [f"  {name} is {' or '.join(values)}" for name, values in study.samples.keep.items()]
+    lines = [
+        f"Study: {study.name}",
+        f"Precision {study.precision}: {_PRECISIONS[study.precision]}.",
+        f"Masking {study.masking}: {_MASKINGS[study.masking]}.",
+        *(["", "It reads these columns of the sample sheet:", *columns] if columns else []),
+        *(["", "It takes only the samples whose", *kept] if kept else []),
+        "",
+        "Its steps:",
+        *(line for number, step in enumerate(study.steps, start=1) for line in _step(number, step)),
+        "",
+        "What can leave this site: masked sums, of which only the total over all sites is opened.",
+        *(f"  {release.name}: {release.reveals}" for release in releases_of(study)),
+        "",
+        "Sample ids, each sample's values, local level names, file names and error messages stay here.",
+    ]
+    return "\n".join(textwrap.fill(printable(line), _WIDTH, subsequent_indent=" " * 6) for line in lines)
+
+
+def printable(text: str) -> str:
+    r"""Somebody else's text, unable to move the cursor or start a line of its own.
+
+    >>> printable("north\x1b[2J\n")
+    'north?[2J?'
+    """
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def _kind(kind: Kind) -> str:
+    if isinstance(kind, tuple):
+        return ", ".join(kind)
+    return "a number" if kind == "number" else "labels that never leave this site"
+
+
+def _step(number: int, step: Step) -> list[str]:
+    keys = step.model_dump(mode="json", exclude={"name", "method"}, exclude_defaults=True)
+    settings = [
+        f"{key}.{name} = {json.dumps(entry, ensure_ascii=False)}" if name else f"{key} = {entry}"
+        for key, value in keys.items()
+        for name, entry in (value.items() if isinstance(value, dict) else [("", value)])
+    ]
+    return [f"  {number}. {step.name}: {_PURPOSES[step.method]}", *(f"       {line}" for line in settings)]
