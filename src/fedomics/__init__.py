@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from fedomics.errors import FedomicsError, InputError, PolicyError, StudyError
+from fedomics.version import VERSION
 
 if TYPE_CHECKING:
     from fedomics.api import simulate
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from fedomics.inputs.site import Site
     from fedomics.report.result import Result
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["Correction", "FedomicsError", "InputError", "PolicyError", "Result", "Site", "StudyError", "simulate"]
 
 _HOMES = {"Correction": "correction", "Result": "report.result", "Site": "inputs.site", "simulate": "api"}

@@ -11,6 +11,7 @@ import typer
 
 import fedomics
 from fedomics.cli import local
+from fedomics.version import software
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
@@ -20,7 +21,7 @@ app.add_typer(local.commands)
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"fedomics {fedomics.__version__}")
+        print(f"fedomics {software()}")
         raise typer.Exit
 
 
