@@ -1,6 +1,6 @@
 """`report.html`: one page for every participant, with nothing in it about a single sample."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -20,7 +20,6 @@ def render_page(
     run: Mapping[str, Any],
     tables: Mapping[str, Mapping[str, pd.DataFrame]],
     summary: list[str],
-    released: Collection[str],
 ) -> str:
     tests = [
         (f"{step}/{name}", comparison, _top(tables[step][name]))
@@ -28,5 +27,5 @@ def render_page(
         for name, comparison in details["comparisons"].items()
     ]
     template = jinja2.Template(files(__package__).joinpath("page.html").read_text("utf-8"), autoescape=True)
-    releases = [release for name, release in DECLARED.items() if name in released]
+    releases = [release for name, release in DECLARED.items() if name in run["releases"]]
     return template.render(run=run, summary=summary, tests=tests, releases=releases)

@@ -78,7 +78,7 @@ class Result:
             files |= {f"sites/{site}/{step}/correction.json": c.to_json() for step, c in own.corrections.items()}
             if own.left_out:
                 files[f"sites/{site}/dropped.tsv"] = to_tsv(reasons_table(own.left_out))
-        released = {entry.release for own in self.sites.values() for entry in own.ledger.entries}
-        files["report.html"] = render_page(self.run, self.tables, self.summary(), released).encode()
+
+        files["report.html"] = render_page(self.run, self.tables, self.summary()).encode()
         files["run.json"] = json.dumps(self.run, indent=2, ensure_ascii=False).encode() + b"\n"
         return files
