@@ -16,7 +16,7 @@ import fedomics
 from fedomics.boundary.hub import Hub
 from fedomics.boundary.releases import DECLARED
 from fedomics.run import method_of
-from fedomics.study.steps import to_step
+from fedomics.study.catalogue import to_step
 
 RBE = {"method": "remove-batch-effect", "batch": "plex", "keep": "~ tissue + age"}
 COMBAT = RBE | {"method": "combat"}

@@ -33,7 +33,7 @@ def load(tmp_path, text):
         ("[[steps]]", "[steps]", r"\[\[steps\]\]"),
         ("formula =", "formla =", "steps 1: unknown key 'formla'. Did you mean 'formula'"),
         ('"edger-lrt"', '"deseq"', "steps 1: the method 'deseq'"),
-        ('"edger-lrt"', '"edger-lrt"\nrobust = true', "robust"),
+        ('"edger-lrt"', '"edger-lrt"\nrobust = true\ndispersion = 0.1', "fixes them"),
         ('"number"', '"numeric"', "variables.age: write a list"),
         ('["normal", "tumour"]', '["normal", "normal"]', "variables.tissue: .*all different"),
         ("patient =", "site =", "built in"),

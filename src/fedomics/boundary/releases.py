@@ -159,7 +159,7 @@ LOG_LIKELIHOODS = _declare(
 FISHER_INFORMATION = _declare(
     Release(
         "fisher-information",
-        "For each gene at 21 dispersions, the expected curvature, which depends on fitted values and not on counts.",
+        "For each gene at several dispersions, the expected curvature, which depends on fitted values alone.",
         resolution=2.0**-13,
         exact_resolution=2.0**-32,
         bound=2.0**28,
@@ -175,6 +175,43 @@ DEVIANCES = _declare(
 )
 RESIDUAL_DF = _declare(
     Release("residual-df", "For each gene, the degrees of freedom left once groups with no counts are set aside.")
+)
+COMMON_LIKELIHOOD = _declare(
+    Release(
+        "common-likelihood",
+        "How the log-likelihood of the most abundant genes, all added up, changes with their dispersion.",
+        resolution=2.0**-20,
+        exact_resolution=2.0**-36,
+        bound=2.0**50,
+    )
+)
+ROUGH_ADJUSTED_DEVIANCES = _declare(
+    Release(
+        "rough-adjusted-deviances",
+        "For each gene, roughly its deviance and degrees of freedom, adjusted for small counts (edger-ql).",
+        resolution=2.0**-7,
+        exact_resolution=2.0**-36,
+    )
+)
+ADJUSTED_DEVIANCES = _declare(
+    Release(
+        "adjusted-deviances",
+        "For each gene, its deviance and degrees of freedom, adjusted for small counts (edger-ql).",
+        resolution=2.0**-13,
+        exact_resolution=2.0**-36,
+    )
+)
+OFFSET_KINDS = _declare(
+    Release("offset-kinds", "How many sites have gene lengths, and how many have offsets.", uses_expression=False)
+)
+OFFSET_MEANS = _declare(
+    Release(
+        "offset-means",
+        "For each gene, the mean of its log lengths or offsets over all samples, and of their exponentials.",
+        resolution=2.0**-14,
+        exact_resolution=2.0**-40,
+        bound=2.0**46,
+    )
 )
 BATCH_COUNT = _declare(Release("batch-count", "How many batches each site has.", uses_expression=False))
 COVERAGE = _declare(

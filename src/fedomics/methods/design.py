@@ -1,7 +1,8 @@
 """The pooled design matrix, which no party ever holds: its rank, its groups, and a well-scaled basis for it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from fedomics.errors import StudyError
 from fedomics.stats.arrays import Floats
 from fedomics.stats.local_effects import LocalEffects
 from fedomics.study.formula import Formula
+from fedomics.study.hypotheses import Hypothesis
 
 RELEASES = (GROUP_SIZES, DESIGN_PRODUCTS)
 
@@ -83,7 +85,9 @@ class Design:
         return smaller, projection
 
 
-def pooled_design(formula: Formula, samples: pd.DataFrame, sites: Sites, *alongside: Part) -> Design:
+def pooled_design(
+    formula: Formula, samples: pd.DataFrame, sites: Sites, *alongside: Part, replicated: bool = True
+) -> Design:
     """Build the design, and stop unless it is of full rank and every site's policy admits it."""
     local, raw = formula.local_effects(samples), formula.shared_matrix(samples)
     within = local.residuals(raw)
@@ -102,16 +106,29 @@ def pooled_design(formula: Formula, samples: pd.DataFrame, sites: Sites, *alongs
     if aliased:
         raise StudyError(_not_of_full_rank(formula, aliased, groups))
     residual_df = count - int(local_rank) - len(basis)
-    if residual_df < 1:
+    if residual_df < 1 and replicated:
         raise StudyError(
             f"there are no residual degrees of freedom: {formula.text!r} has as many coefficients as there are samples "
-            f"({count}). Add replicates, or simplify the formula."
+            f"({count}). Add replicates, simplify the formula, or give edger-lrt a fixed `dispersion`."
         )
 
     constant = np.array([float(not column.term) for column in formula.columns])
     design = Design(local, within @ basis, raw @ basis, basis, squares, constant, count, residual_df, groups, extra)
     sites.admit(groups)
     return design
+
+
+class NullDesign(NamedTuple):
+    formula: Formula
+    design: Design
+
+
+def null_designs(hypotheses: Mapping[str, Hypothesis], samples: pd.DataFrame, sites: Sites) -> dict[str, NullDesign]:
+    """For the tests whose null model is a formula of its own. It shares coefficients, so policies must admit it too."""
+    nulls = {name: hypothesis.null for name, hypothesis in hypotheses.items() if hypothesis.null}
+    return {
+        name: NullDesign(null, pooled_design(null, samples, sites, replicated=False)) for name, null in nulls.items()
+    }
 
 
 def _orthogonal_basis(

@@ -40,6 +40,11 @@ def kernel(function: Function, signature: Any) -> Function:
         return cast(Function, numba.njit(signature, cache=True, **_OPTIONS)(function))
 
 
+def read_only(dimensions: int, kind: object = numba.float64) -> object:
+    """The type of an array that a kernel takes as input."""
+    return numba.types.Array(kind, dimensions, "C", readonly=True)
+
+
 def routine(function: Function) -> Function:
     """Mark a function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))

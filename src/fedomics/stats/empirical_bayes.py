@@ -4,28 +4,44 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
-from scipy.special import digamma, gammaln, zeta
+from scipy.special import digamma, fdtr, gammaln, zeta
 
+from fedomics.stats import outliers
 from fedomics.stats.arrays import Floats
-from fedomics.stats.smoothing import natural_spline_basis, weighted_lowess
+from fedomics.stats.distributions import f_tail, log_f_tail
+from fedomics.stats.multiple_testing import benjamini_hochberg
+from fedomics.stats.smoothing import lowess, natural_spline_basis, weighted_lowess
+
+_LEAST_DF = 0.01
+_OUTLIER_FDR = 0.3
 
 
 class Prior(NamedTuple):
     variance: Floats
     df: float
+    genewise_df: Floats | None = None  # fewer for outliers, where a robust estimate finds any
+
+    @property
+    def each_df(self) -> Floats:
+        return np.full(len(self.variance), self.df) if self.genewise_df is None else self.genewise_df
 
 
-def variance_prior(variances: Floats, df: Floats, abundance: Floats | None) -> Prior:
+def variance_prior(
+    variances: Floats, df: Floats, abundance: Floats | None, robust: bool = False, by_likelihood: bool = False
+) -> Prior:
     """Fit a scaled F distribution, whose scale follows a trend in `abundance` if that is given.
 
     R: squeezeVar, which matches moments when all positive `df` are equal, and otherwise maximises the likelihood.
     """
-    informative = df > 0
+    informative = df >= _LEAST_DF
     if len(variances) < 3 or np.sum(informative & (variances > 0)) < 2:
         return Prior(variances, 0.0)
-    if np.ptp(df[informative]) == 0:
-        return _by_moments(variances, df, abundance)
-    return _by_likelihood(np.where(informative, variances, 0.0), df, abundance)
+    if np.ptp(df[informative]) == 0 and not by_likelihood:
+        prior = _by_moments(variances, df, abundance)
+        return _by_winsorized_moments(variances, df, abundance, prior) if robust else prior
+    variances, df = np.where(df > 0, variances, 0.0), np.where(informative, df, 1.0)
+    prior = _by_likelihood(variances, df, abundance, informative.astype(float))
+    return _without_outliers(variances, df, abundance, prior) if robust else prior
 
 
 def _by_moments(variances: Floats, df: Floats, abundance: Floats | None) -> Prior:
@@ -51,28 +67,64 @@ def _by_moments(variances: Floats, df: Floats, abundance: Floats | None) -> Prio
     return Prior(np.exp(level - _log_bias(half_prior_df)), 2 * half_prior_df)
 
 
-def _by_likelihood(variances: Floats, df: Floats, abundance: Floats | None) -> Prior:
-    """R: fitFDistUnequalDF1."""
+def _by_winsorized_moments(variances: Floats, df: Floats, abundance: Floats | None, plain: Prior) -> Prior:
+    """R: fitFDistRobustly. `plain` is the estimate that outliers can disturb."""
     used = df > 0
-    halves, which = np.unique(np.where(used, df, 1.0) / 2, return_inverse=True)
-    variances = np.maximum(variances, 1e-12 * np.median(variances[variances > 0]))
+    count, middle = int(used.sum()), np.median(variances[used])
+    if count < 10 or middle <= 0:  # no gene lies beyond the quantiles, or no logarithm is left between them
+        return plain
+    logs = np.log(np.maximum(variances[used], 1e-12 * middle))
+    level = np.zeros(len(df)) if abundance is None else np.interp(abundance, *lowess(abundance[used], logs, span=0.4))
+    misses = logs - level[used]
+    misses = np.clip(misses, *np.quantile(misses, outliers.WINSOR_QUANTILES))
+
+    prior_df = outliers.match_winsorized_variance(float(misses.var(ddof=1)), df.max(), plain.df)
+    level += misses.mean() - outliers.winsorized_moments(df.max(), prior_df)[0]
+    ratios, genewise = np.exp(logs - level[used]), np.full(len(df), prior_df)
+    log_tails = log_f_tail(ratios, df[used], prior_df)
+    if np.isfinite(prior_df):
+        genewise[used] = outliers.genewise_prior_df(ratios, df[used], log_tails, prior_df)
+    else:
+        ordinary, order = outliers.chance_of_being_ordinary(ratios, log_tails), np.argsort(log_tails, kind="stable")
+        pooled = np.where(ordinary < 1, ordinary * df.sum(), np.inf)
+        genewise[np.flatnonzero(used)[order]] = np.maximum.accumulate(pooled[order])
+    return Prior(np.exp(level), prior_df, genewise)
+
+
+def _without_outliers(variances: Floats, df: Floats, abundance: Floats | None, plain: Prior) -> Prior:
+    """R: fitFDistUnequalDF1 with robust = TRUE, which fits again with each extreme gene weighted by its FDR."""
+    ratios = variances / plain.variance
+    tails = f_tail(ratios, df, plain.df)
+    fdr = benjamini_hochberg(2 * np.minimum(tails, fdtr(df, plain.df, ratios)))
+    trust = np.where(fdr > _OUTLIER_FDR, 1.0, fdr)
+    if trust.min() == 1 or np.sum((trust > 0) & (variances > 0)) < 3:
+        return plain
+    prior = _by_likelihood(variances, df, abundance, trust)
+    with np.errstate(divide="ignore"):  # a gene whose tail underflows borrows nothing
+        return prior._replace(genewise_df=outliers.genewise_prior_df(ratios, df, np.log(tails), prior.df))
+
+
+def _by_likelihood(variances: Floats, df: Floats, abundance: Floats | None, trust: Floats) -> Prior:
+    """R: fitFDistUnequalDF1, with `trust` as its prior weights."""
+    halves, which = np.unique(df / 2, return_inverse=True)
+    variances = np.maximum(variances, 1e-12 * np.median(variances[(variances > 0) & (trust > 0)]))
     logs = np.log(variances) + _log_bias(halves)[which]
 
-    weights = used / _trigamma(halves)[which]
+    weights = trust / _trigamma(halves)[which]
     if abundance is None:
         level = np.full(len(df), np.average(logs, weights=weights))
     else:
         weights = np.clip(weights / (np.quantile(weights, 0.75) or weights.max()), 1e-8, 1e2)
         level = weighted_lowess(abundance, logs, weights, span=min(0.3 + 0.7 * (500 / len(df)) ** (1 / 3), 1.0))
 
-    half_df, genes_per_df = halves[which][used], np.bincount(which[used], minlength=len(halves))
-    ratios = half_df * variances[used] / np.exp(level[used])
+    half_df, genes_per_df = df / 2, np.bincount(which, trust)
+    ratios = half_df * variances / np.exp(level)
 
     def deviance(share: float) -> float:
         half = share / (1 - share)
         scale = half * np.exp(-_log_bias(half))
-        constant = genes_per_df @ (gammaln(halves + half) - gammaln(half) - halves * np.log(scale))
-        return 2 * (np.sum((half_df + half) * np.log1p(ratios / scale)) - constant)
+        constant = np.sum(genes_per_df * (gammaln(halves + half) - gammaln(half) - halves * np.log(scale)))
+        return 2 * (np.sum(trust * (half_df + half) * np.log1p(ratios / scale)) - constant)
 
     # The same search, bounds and tolerance as R's optimize, which stops well short of full precision.
     options = {"xatol": np.finfo(float).eps ** 0.25}

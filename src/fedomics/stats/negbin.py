@@ -1,5 +1,6 @@
 """One site's share of a negative binomial GLM's sums, for many genes at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class NegativeBinomial:
     local: LocalEffects
     shared: Floats  # [samples, shared]
     added: Floats | None = None
+    gene_offsets: Floats | None = None  # like `counts`; they add to `offsets`, and `added` grows with them
 
     def derivatives(self, point: Point) -> tuple[Floats, Floats]:
         """The score and the observed information of the profile likelihood."""
@@ -62,6 +64,15 @@ class NegativeBinomial:
         totals, _, _ = self._evaluate(kernels.DEVIANCE, point.without_information(), totals=3)
         return Residuals(*totals)
 
+    def means(self, point: Point) -> Floats:
+        """[samples in the order of `local`, the point's genes]"""
+        return self._evaluate(kernels.MEANS, point.without_information(), totals=len(self.offsets))[0]
+
+    @property
+    def design(self) -> Floats:
+        """The local and shared columns, with the samples in the order of `local`."""
+        return np.ascontiguousarray(np.hstack([self.local.columns, self.shared])[self.local.order])
+
     def _evaluate(self, task: int, point: Point, totals: int) -> list[Floats]:
         genes, shared, samples = len(point.genes), len(point.frame), len(self.offsets)
         shapes = [(rows, genes) for rows in (totals, shared, shared * (shared + 1) // 2)]
@@ -70,11 +81,14 @@ class NegativeBinomial:
         outputs = [np.empty(shape) for shape in shapes]
         order = self.local.order
         added = np.zeros(samples) if self.added is None else self.added[order]
-        design = np.ascontiguousarray(np.hstack([self.local.columns, self.shared])[order])
-        inputs = (task, self.counts, order, added, self.offsets[order], design, self.local.bounds)
-        arguments = (*inputs, *map(np.ascontiguousarray, point), *outputs)
-        # Pieces are whole blocks, so the number of threads never changes a digit.
-        pieces = min(WORKERS, 1 + genes * samples // _CELLS_WORTH_A_THREAD)
-        size = kernels.BLOCK * (1 + genes // (kernels.BLOCK * pieces))
-        in_parallel(lambda first: kernels.evaluate(*arguments, first, min(first + size, genes)), range(0, genes, size))  # type: ignore[call-arg,arg-type]
+        by_gene = np.empty((0, 0)) if self.gene_offsets is None else self.gene_offsets
+        inputs = (task, self.counts, order, added, self.offsets[order], by_gene, self.design, self.local.bounds)
+        over_genes(kernels.evaluate, (*inputs, *map(np.ascontiguousarray, point), *outputs), samples, genes)
         return outputs
+
+
+def over_genes(kernel: Callable[..., None], arguments: tuple[object, ...], samples: int, genes: int) -> None:
+    """Run a kernel in pieces. They are whole blocks, so the number of threads never changes a digit."""
+    pieces = min(WORKERS, 1 + genes * samples // _CELLS_WORTH_A_THREAD)
+    size = kernels.BLOCK * (1 + genes // (kernels.BLOCK * pieces))
+    in_parallel(lambda first: kernel(*arguments, first, min(first + size, genes)), range(0, genes, size))

@@ -12,10 +12,10 @@ import numba
 import numpy as np
 
 from fedomics.stats.arrays import Floats, Ints
-from fedomics.stats.compiled import exp, inlined, kernel, log, log_gamma, routine
+from fedomics.stats.compiled import exp, inlined, kernel, log, log_gamma, read_only, routine
 
 BLOCK = 128
-DERIVATIVES, LIKELIHOOD, DEVIANCE = range(3)
+DERIVATIVES, LIKELIHOOD, DEVIANCE, MEANS = range(4)
 
 ZERO_FIT = 1e-4  # edgeR sets a sample aside when its count and its fitted value are both below this
 TINY = 1e-200
@@ -33,15 +33,24 @@ def clipped(value: float) -> float:
     return min(max(value, -LARGEST), LARGEST)
 
 
+@inlined
+def unit_deviances(count: float, mean: float, phi: float) -> tuple[float, float]:
+    """A sample's deviance with edgeR's guard against zeros, and the same with its gamma limit too."""
+    count, mean, size = count + 1e-8, mean + 1e-8, 1.0 / phi
+    log_ratio = log(count / mean)
+    exact = count * log_ratio + (count + size) * log((mean + size) / (count + size))
+    gamma = (count - mean - mean * log_ratio) / (1.0 + mean * phi)
+    return 2.0 * max(exact, 0.0), 2.0 * max(gamma if mean * phi > 1e6 else exact, 0.0)
+
+
 @routine
 def predict(
     means: Floats, offsets: Floats, design: Floats, coefficients: Floats, bounds: Ints, work: Floats, width: int
 ) -> None:
     """The means before each group's own scale, which lets a group's largest be 1 however steep the coefficients."""
     for i in range(len(offsets)):
-        offset = offsets[i]
         for g in range(width):
-            means[i, g] = offset
+            means[i, g] = offsets[i, g]
         for j in range(design.shape[1]):
             x = design[i, j]
             for g in range(width):
@@ -243,12 +252,9 @@ def add_deviance(tally: Floats, counts: Floats, means: Floats, phi: Floats, widt
         tally[0, g] = tally[2, g] = 0.0
     for i in range(len(counts)):
         for g in range(width):
-            count, mean, size = counts[i, g] + 1e-8, means[i, g] + 1e-8, 1.0 / phi[g]
-            log_ratio = log(count / mean)
-            exact = count * log_ratio + (count + size) * log((mean + size) / (count + size))
-            gamma = (count - mean - mean * log_ratio) / (1.0 + mean * phi[g])
-            tally[0, g] += 2.0 * max(exact, 0.0)
-            tally[2, g] += 2.0 * max(gamma if mean * phi[g] > 1e6 else exact, 0.0)
+            exact, as_edger = unit_deviances(counts[i, g], means[i, g], phi[g])
+            tally[0, g] += exact
+            tally[2, g] += as_edger
 
 
 @routine
@@ -294,7 +300,8 @@ def _evaluate(
     all_counts: Floats,
     order: Ints,
     added: Floats,
-    offsets: Floats,
+    sample_offsets: Floats,
+    gene_offsets: Floats,
     design: Floats,
     bounds: Ints,
     genes: Ints,
@@ -310,7 +317,9 @@ def _evaluate(
 ) -> None:
     samples, columns = design.shape
     local = columns - len(shared_coefficients)
-    counts, means = np.empty((samples, BLOCK)), np.empty((samples, BLOCK))
+    counts, means, offsets = np.empty((samples, BLOCK)), np.empty((samples, BLOCK)), np.empty((samples, BLOCK))
+    for i in range(samples):
+        offsets[i] = sample_offsets[i]
     coefficients, table = np.empty((columns, BLOCK)), np.empty((columns + 2, columns + 2, BLOCK))
     tally, work, phi = np.empty((3, BLOCK)), np.empty((columns + 4, BLOCK)), np.empty(BLOCK)
     for start in range(first, end, BLOCK):
@@ -320,6 +329,11 @@ def _evaluate(
             row, extra = np.uint64(order[i]), added[i]
             for g in range(width):
                 counts[i, g] = all_counts[row, np.uint64(genes[at + np.uint64(g)])] + extra
+            if len(gene_offsets):
+                for g in range(width):
+                    offset = gene_offsets[row, np.uint64(genes[at + np.uint64(g)])]
+                    offsets[i, g] = sample_offsets[i] + offset
+                    counts[i, g] += extra * (exp(offset) - 1.0)
         for g in range(width):
             phi[g] = dispersions[at + np.uint64(g)]
         for j in range(columns):
@@ -338,6 +352,11 @@ def _evaluate(
             if not step_local_columns(coefficients, table, steps, work, width):
                 break
 
+        if task == MEANS:
+            for i in range(samples):
+                for g in range(width):
+                    totals[i, at + np.uint64(g)] = means[i, g]
+            continue
         tabulate(table, tally, task, counts, means, phi, design, bounds, local, work, width)
         write_in_frame(score, information, table, frame, scale, start, work, width)
         if task == LIKELIHOOD:
@@ -349,15 +368,11 @@ def _evaluate(
                 totals[k, at + np.uint64(g)] = tally[k, g]
 
 
-def _input(dimensions: int, kind: object = numba.float64) -> object:
-    return numba.types.Array(kind, dimensions, "C", readonly=True)
-
-
-_index, _indices, _output = numba.int64, _input(1, numba.int64), numba.float64[:, ::1]
+_index, _indices, _output = numba.int64, read_only(1, numba.int64), numba.float64[:, ::1]
 evaluate = kernel(
     _evaluate,
     numba.void(
-        *(_index, _input(2), _indices, _input(1), _input(1), _input(2), _indices),
-        *(_indices, _input(2), _input(1), _input(3), _input(1), _output, _output, _output, _index, _index),
+        *(_index, read_only(2), _indices, read_only(1), read_only(1), read_only(2), read_only(2), _indices),
+        *(_indices, read_only(2), read_only(1), read_only(3), read_only(1), _output, _output, _output, _index, _index),
     ),
 )

@@ -1,7 +1,7 @@
-"""Formulas: which terms are shared and which stay at a site, their columns, and the hypotheses about them."""
+"""Formulas: which terms are shared and which stay at a site, and their columns."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, NamedTuple, TypeAlias
@@ -31,22 +31,6 @@ class Column(NamedTuple):
     def name(self) -> str:
         """As R would call it."""
         return ":".join(name + (level or "") for name, level in zip(self.variables, self.levels, strict=True))
-
-
-class Hypothesis(NamedTuple):
-    """contrasts @ coefficients = 0"""
-
-    contrasts: Floats  # [df, shared columns]
-    names: list[str]
-    description: str
-    null_is_one_way: bool  # has one free mean per cell of some factors, and nothing else
-
-    def fold_change_columns(self, prefix: str) -> list[str]:
-        """As R names them, but numbered where R's spelling would make two alike."""
-        names = [prefix + re.sub(r"[^\w.]", ".", name) for name in self.names]
-        if len(set(names)) < len(names):
-            return [f"{name}.{number}" for number, name in enumerate(names, start=1)]
-        return names if len(names) > 1 else ["logFC"]
 
 
 @dataclass(frozen=True)
@@ -107,7 +91,7 @@ class Formula:
         if not self.local_terms or not len(samples):
             return LocalEffects.none(len(samples))
         cells = {term: self._cells(term, samples) for term in self.local_terms}
-        grouping = max(filter(self._is_categorical, self.local_terms), key=lambda term: cells[term].max())
+        grouping = max(filter(self.is_categorical, self.local_terms), key=lambda term: cells[term].max())
         columns = [np.empty((len(samples), 0))]
         for term in self.local_terms:
             if not set(term) - {SITE} <= set(grouping):
@@ -125,64 +109,9 @@ class Formula:
                 groups[label] = np.all(codes == cell, axis=1)
         return groups
 
-    def hypothesis(self, term_text: str, level: str | None, versus: str | None) -> Hypothesis:
-        term = self._testable(term_text)
-        indices = [index for index, column in enumerate(self.columns) if column.term == term]
-        identity = np.eye(len(self.columns))
-        if level is None:
-            if versus is not None:
-                raise ValueError("`versus` needs a `level`")
-            names = [self.columns[i].name for i in indices]
-            return Hypothesis(identity[indices], names, self._whole(term, indices), self._is_one_way_without(term))
-        levels = self.variables[term[0]]
-        if len(term) > 1 or not isinstance(levels, tuple):
-            raise ValueError(f"`level` needs a single factor, and {term_text!r} is not one. Test the whole term.")
-        versus = levels[0] if versus is None else versus
-        for name in (level, versus):
-            if name not in levels:
-                raise ValueError(f"{term[0]} has no level {name!r}. {suggest(name, levels)}")
-        if level == versus:
-            raise ValueError(f"{level!r} is compared with itself. Give another `level` or `versus`.")
-        sign = {(level,): 1.0, (versus,): -1.0}
-        contrast = np.array([sign.get(column.levels, 0.0) * (column.term == term) for column in self.columns])  # type: ignore[arg-type]
-        description = f"{term[0]}: {level} against {versus}{self._held_at(term)}"
-        alone = self.shared_terms + self.local_terms == [term]
-        return Hypothesis(
-            contrast[None], [level], description, alone or (len(levels) == 2 and self._is_one_way_without(term))
-        )
-
-    def _is_one_way_without(self, tested: Term) -> bool:
-        terms = [term for term in self.shared_terms + self.local_terms if term != tested]
-        names = {name for term in terms for name in term}
-        widest = max(terms, key=len, default=())
-        return set(widest) == names and self._is_categorical(widest) and not set(tested) <= names
-
-    def _whole(self, term: Term, indices: list[int]) -> str:
-        kind = self.variables[term[0]]
-        if len(term) == 1 and len(indices) == 1:
-            what = f"{term[0]}: {kind[1]} against {kind[0]}" if isinstance(kind, tuple) else f"each unit of {term[0]}"
-            return what + self._held_at(term)
-        return f"any effect of {':'.join(term)}{self._held_at(term)}"
-
-    def _held_at(self, term: Term) -> str:
-        """Beside an interaction, a main effect is the effect at the other variables' reference values, as in R."""
-        others = {name: None for wider in self.shared_terms if set(term) < set(wider) for name in wider}
-        values = [
-            f"{name} = {0 if self.variables[name] == 'number' else self.variables[name][0]}"
-            for name in others
-            if name not in term
-        ]
-        return f", at {' and '.join(values)}" if values else ""
-
-    def _testable(self, term_text: str) -> Term:
-        wanted = {name.strip(" `") for name in term_text.split(":")}
-        for term in self.shared_terms:
-            if set(term) == wanted:
-                return term
-        if any(set(term) == wanted for term in self.local_terms):
-            raise ValueError(f"{term_text!r} is fitted separately at each site and never leaves it, so it has no test")
-        choices = [":".join(term) for term in self.shared_terms]
-        raise ValueError(f"{term_text!r} is not a term of {self.text!r}. {suggest(term_text, choices)}")
+    @property
+    def terms(self) -> list[Term]:
+        return self.local_terms + self.shared_terms
 
     def _check_size(self) -> None:
         if self.local_terms and not self._has_groups:
@@ -199,12 +128,12 @@ class Formula:
 
     @property
     def _has_groups(self) -> bool:
-        return any(map(self._is_categorical, self.local_terms))
+        return any(map(self.is_categorical, self.local_terms))
 
     def _is_shared(self, column: Column) -> bool:
         return column.term in self.shared_terms if column.term else not self._has_groups
 
-    def _is_categorical(self, term: Term) -> bool:
+    def is_categorical(self, term: Term) -> bool:
         return all(self.variables[name] != "number" for name in term)
 
     def _factors(self, term: Term) -> list[str]:
@@ -236,6 +165,15 @@ def _coding(text: str, sizes: tuple[int, ...]) -> list[tuple[list[int], list[tup
             parts = re.findall(r"v(\d+)(?:\[(?:T\.)?(\d+)\])?", spec.column_names[index])
             coding.append((variables, [(int(variable), int(level) if level else None) for variable, level in parts]))
     return coding
+
+
+def formula_text(terms: Iterable[Term]) -> str:
+    """
+    >>> formula_text([("site",), ("cell type", "age")])
+    '~ site + `cell type`:age'
+    """
+    written = [":".join(name if name.isidentifier() else f"`{name}`" for name in term) for term in terms]
+    return f"~ {' + '.join(written) or 1}"
 
 
 def variables_in(text: str, variables: Mapping[str, Kind]) -> set[str]:

@@ -5,24 +5,30 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import AfterValidator, Field
 
 from fedomics.study.formula import SITE, Formula, Kind, variables_in
+from fedomics.study.hypotheses import Hypothesis, of_contrasts, of_term
 from fedomics.study.names import FileName, any_case, check_distinct
 from fedomics.study.toml import Table, suggest
 
 NORM_FACTOR = "norm_factor"
-
-
-def _not_robust(robust: bool) -> bool:
-    if robust:
-        raise ValueError("robust estimation is not available in this version. Remove the key.")
-    return robust
+OFFSET = "offset"
 
 
 class Comparison(Table):
-    """One entry of `tests`: a level against another, or a whole term."""
+    """One entry of `tests`: a level against another, a contrast of levels, or a whole term."""
 
     term: str
     level: str | None = None
     versus: str | None = None  # the reference level, unless given
+    contrast: str | Annotated[list[str], Field(min_length=1)] | None = None  # several are tested together
+    lfc: float = Field(default=0.0, ge=0, le=20)  # the log2 fold change that must be exceeded
+
+    def hypothesis(self, formula: Formula) -> Hypothesis:
+        if self.contrast is None:
+            return of_term(formula, self.term, self.level, self.versus).beyond(self.lfc)
+        if self.level is not None or self.versus is not None:
+            raise ValueError("give either `contrast`, or `level` and `versus`")
+        texts = [self.contrast] if isinstance(self.contrast, str) else self.contrast
+        return of_contrasts(formula, self.term, texts).beyond(self.lfc)
 
 
 class Step(Table):
@@ -36,6 +42,14 @@ class Step(Table):
     def model(self) -> str:
         return "~ 1"
 
+    @property
+    def needs_replicates(self) -> bool:
+        return True
+
+    def models(self, variables: dict[str, Kind]) -> list[str]:
+        """Every formula that this step fits."""
+        return [self.model]
+
     def columns(self, variables: dict[str, Kind]) -> dict[str, Kind]:
         """The columns of the sample sheet that this step reads."""
         used = variables_in(self.model, variables)
@@ -48,18 +62,27 @@ class Step(Table):
 class Testing(Step):
     formula: str
     tests: dict[FileName, Comparison] = Field(min_length=1)
-    robust: Annotated[bool, AfterValidator(_not_robust)] = False
+    robust: bool = False
+
+    other_tables: ClassVar[tuple[str, ...]] = ("dispersions", "dropped", "capped")
 
     @property
     def model(self) -> str:
         return self.formula
 
+    def hypotheses(self, formula: Formula) -> dict[str, Hypothesis]:
+        return {name: test.hypothesis(formula) for name, test in self.tests.items()}
+
+    def models(self, variables: dict[str, Kind]) -> list[str]:
+        hypotheses = self.hypotheses(Formula.parse(self.formula, variables))
+        return [self.formula, *(hypothesis.null.text for hypothesis in hypotheses.values() if hypothesis.null)]
+
     def check(self, variables: dict[str, Kind]) -> None:
         formula = Formula.parse(self.formula, variables)
-        check_distinct(self.tests, "test", reserved=("dispersions", "dropped", "capped"))
+        check_distinct(self.tests, "test", reserved=self.other_tables)
         for name, test in self.tests.items():
             try:
-                formula.hypothesis(test.term, test.level, test.versus)
+                test.hypothesis(formula)
             except ValueError as error:
                 raise ValueError(f"test {name!r}: {error}") from None
 
@@ -76,6 +99,37 @@ class OnCounts(Step):
 
 class CountTesting(OnCounts, Testing):
     pass
+
+
+class Edger(CountTesting):
+    offsets: Annotated[str, any_case("auto", "lengths", "genes", "samples", "none")] = "auto"
+    dispersion: float | None = Field(default=None, ge=1e-6, le=100)
+
+    @property
+    def scaling(self) -> tuple[str, str]:
+        """Steps that differ in this open different equations in the same counts."""
+        return self.normalization, self.offsets
+
+    @property
+    def needs_replicates(self) -> bool:
+        return self.dispersion is None
+
+    def columns(self, variables: dict[str, Kind]) -> dict[str, Kind]:
+        given: dict[str, Kind] = {OFFSET: "number"} if self.offsets == "samples" else {}
+        return super().columns(variables) | given
+
+    def check(self, variables: dict[str, Kind]) -> None:
+        if self.robust and not self.needs_replicates:
+            raise ValueError("`robust` is a way to estimate dispersions, and `dispersion` fixes them. Remove one.")
+        super().check(variables)
+
+
+class EdgerQl(Edger):
+    other_tables = ("ql-dispersions", "dropped", "capped")
+
+    @property
+    def needs_replicates(self) -> bool:
+        return True
 
 
 class LogCpm(OnCounts):

@@ -8,12 +8,13 @@ import numpy as np
 from fedomics.boundary.releases import DEVIANCES, FISHER_INFORMATION, LOG_LIKELIHOODS, RESIDUAL_DF, ROUGH_LIKELIHOODS
 from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
-from fedomics.methods.edger.abundance import average_log_cpm
+from fedomics.methods.edger.abundance import DEFAULT_DISPERSION, average_log_cpm
 from fedomics.methods.edger.filtering import TOTAL_ROUNDING
 from fedomics.methods.edger.glm import Fit, Model, fit, in_batches
+from fedomics.methods.edger.normalization import Libraries
 from fedomics.methods.edger.path import GRID, Path, trace_path
 from fedomics.stats import stacked
-from fedomics.stats.arrays import Floats
+from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.empirical_bayes import variance_prior
 from fedomics.stats.smoothing import local_mean
 from fedomics.stats.spline import maximize_on_grid
@@ -21,8 +22,8 @@ from fedomics.stats.threads import in_parallel
 
 RELEASES = (ROUGH_LIKELIHOODS, LOG_LIKELIHOODS, FISHER_INFORMATION)
 
-_PILOT_DISPERSION = 0.05
 _MIN_TOTAL = 5
+_ALL_WEIGHT = 1e6
 
 
 class Dispersions(NamedTuple):
@@ -34,14 +35,19 @@ class Dispersions(NamedTuple):
     path: Path  # of the genes with a total of five or more
 
 
-def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
-    design = model.design
-    genes = np.flatnonzero(model.means * design.samples >= _MIN_TOTAL - TOTAL_ROUNDING)
+def genes_with_counts(model: Model, among: Ints) -> Ints:
+    """Those that can say something about a dispersion."""
+    genes = among[model.means[among] * model.design.samples >= _MIN_TOTAL - TOTAL_ROUNDING]
     if not len(genes):
         raise StudyError(f"no gene has a total count of {_MIN_TOTAL} or more, so there is no dispersion to estimate")
+    return genes
+
+
+def estimate_dispersions(model: Model, libraries: Libraries, robust: bool, sites: Sites) -> Dispersions:
+    design, genes = model.design, genes_with_counts(model, np.arange(len(model.means)))
 
     sites.phase("first fit")
-    pilot = fit(model.start(genes, np.full(len(genes), _PILOT_DISPERSION)), sites)
+    pilot = fit(model.start(genes, np.full(len(genes), DEFAULT_DISPERSION)), sites)
     path = trace_path(pilot, sites)
 
     sites.phase("likelihood of each dispersion")
@@ -49,7 +55,7 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
     common = sites.once(lambda: float(_most_likely(likelihood.sum(axis=1, keepdims=True))[0]))
 
     sites.phase("dispersion trend")
-    log_cpm = average_log_cpm(model, common, sites)
+    log_cpm = average_log_cpm(model, libraries, common, sites)
     span = min(0.25 + 0.75 * np.sqrt(50 / len(genes)), 1.0)
 
     def smooth() -> tuple[Floats, Floats]:
@@ -64,14 +70,14 @@ def estimate_dispersions(model: Model, sites: Sites) -> Dispersions:
 
     def shrink(deviance: Floats, local_df: Floats) -> tuple[Floats, Floats, float]:
         df = np.maximum(local_df - at_trend.informed.sum(axis=0), 0)
-        prior_df = variance_prior(np.maximum(deviance, 0) / np.maximum(df, 1), df, log_cpm[genes]).df
-        prior_weight = prior_df / design.residual_df
+        prior = variance_prior(np.maximum(deviance, 0) / np.maximum(df, 1), df, log_cpm[genes], robust)
+        weights = prior.each_df / design.residual_df
         trended = np.full(len(log_cpm), trend[np.argmin(log_cpm[genes])])
         trended[genes] = trend
         tagwise = trended.copy()
-        if prior_weight <= 1e6:
-            tagwise[genes] = _most_likely(likelihood + prior_weight * shared_likelihood)
-        return trended, tagwise, float(prior_df)
+        own = _most_likely(likelihood + np.minimum(weights, _ALL_WEIGHT) * shared_likelihood)
+        tagwise[genes] = np.where(weights > _ALL_WEIGHT, trend, own)
+        return trended, tagwise, float(prior.df)
 
     shrunk = sites.sum_then(shrink, DEVIANCES.of(own_deviance), RESIDUAL_DF.of(own_df))
     return Dispersions(common, *shrunk, log_cpm, path)
@@ -82,17 +88,10 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
 
     Each gene's level is arbitrary, so only its rises along the grid leave the site.
     """
-    model, genes, informed = path.pilot.model, path.pilot.point.genes, path.pilot.informed
-
-    def half_log_determinant(fitted: Fit, information: Floats) -> Floats:
-        lower = stacked.unpack(information)
-        stacked.cholesky(lower, floor=FISHER_INFORMATION.step(sites.exact, sites=3))
-        # The frame was scaled by the typical weight, which the determinant must get back.
-        pivots = np.einsum("iig->ig", lower) * np.sqrt(model.weights(genes, fitted.point.dispersions))
-        return np.sum(np.log(pivots) * informed, axis=0)
+    model, informed = path.pilot.model, path.pilot.informed
 
     def determinants(batch: list[Fit], *totals: Floats) -> list[Floats]:
-        return in_parallel(lambda pair: half_log_determinant(*pair), zip(batch, totals, strict=True))
+        return in_parallel(lambda pair: half_log_determinant(pair[0], pair[1], sites), zip(batch, totals, strict=True))
 
     own_likelihood: list[Floats] = []
     adjustments: list[Floats] = []
@@ -107,6 +106,21 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
 
     own_rises, own_df = np.diff(own_likelihood, axis=0), path.pilot.own_residuals().df
     return sites.sum_then(adjust, LOG_LIKELIHOODS.of(own_rises), RESIDUAL_DF.of(own_df))
+
+
+def factored(information: Floats, sites: Sites) -> Floats:
+    """The Cholesky factors of summed Fisher information. What is lost in the rounding is taken to be just that much."""
+    lower = stacked.unpack(information)
+    stacked.cholesky(lower, floor=FISHER_INFORMATION.step(sites.exact, sites=3))
+    return lower
+
+
+def half_log_determinant(fitted: Fit, information: Floats, sites: Sites) -> Floats:
+    """The shared part of the Cox-Reid adjustment, up to a constant for each gene."""
+    model, point = fitted
+    # The frame was scaled by the typical weight, which the determinant must get back.
+    pivots = np.einsum("iig->ig", factored(information, sites)) * np.sqrt(model.weights(point.genes, point.dispersions))
+    return np.sum(np.log(pivots) * fitted.informed, axis=0)
 
 
 def _most_likely(likelihood: Floats) -> Floats:

@@ -13,7 +13,6 @@ import numpy as np
 from fedomics.boundary.releases import DEVIANCES, OBSERVED_INFORMATION, RESIDUAL_DF, SCORES
 from fedomics.boundary.sites import Sites
 from fedomics.methods.design import Design
-from fedomics.methods.edger.normalization import Libraries
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.negbin import NegativeBinomial, Point, Residuals
 from fedomics.stats.newton import Newton, Tolerance, Trial
@@ -32,9 +31,10 @@ class Model:
     """This party's counts and design. Offsets are relative to the mean library, so exp(intercept) is a count."""
 
     counts: Floats
-    libraries: Libraries
+    offsets: Floats  # [samples]
     design: Design
     means: Floats  # each gene's mean count over all sites
+    gene_offsets: Floats | None = None  # like `counts`, and added to `offsets`
     prior_count: float = 0.0
     unconverged: set[int] = field(default_factory=set)  # genes; shared with every model derived from this one
 
@@ -44,9 +44,8 @@ class Model:
 
     @cached_property
     def own(self) -> NegativeBinomial:
-        relative = self.libraries.relative
-        added = self.prior_count * relative
-        return NegativeBinomial(self.counts, np.log(relative), self.design.local, self.design.shared, added)
+        added, design = self.prior_count * np.exp(self.offsets), self.design
+        return NegativeBinomial(self.counts, self.offsets, design.local, design.shared, added, self.gene_offsets)
 
     def weights(self, genes: Ints, dispersions: Floats) -> Floats:
         """The information in a typical sample."""

@@ -35,6 +35,9 @@ class Libraries(NamedTuple):
         """Each effective size over their mean."""
         return self.effective / self.mean_effective_size
 
+    def table(self, samples: pd.Index) -> pd.DataFrame:
+        return pd.DataFrame({"lib_size": self.sizes, "norm_factor": self.factors}, samples.rename("sample"))
+
 
 def normalize(selection: Selection, method: str, sheet: pd.DataFrame, samples: int, sites: Sites) -> Libraries:
     """`samples` counts all sites' samples."""

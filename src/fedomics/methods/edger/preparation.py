@@ -28,8 +28,10 @@ class Prepared(NamedTuple):
 
 def prepare_counts(step: OnCounts, formula: Formula, cohort: Cohort, sites: Sites) -> Prepared:
     sites.phase("design")
-    design = pooled_design(formula, cohort.samples, sites)
+    return filter_and_normalize(step, pooled_design(formula, cohort.samples, sites), cohort, sites)
 
+
+def filter_and_normalize(step: OnCounts, design: Design, cohort: Cohort, sites: Sites) -> Prepared:
     sites.phase("filtering")
     selection = select_genes(cohort.values, design, step.filter, sites)
     features = cohort.features[selection.kept]
@@ -39,9 +41,7 @@ def prepare_counts(step: OnCounts, formula: Formula, cohort: Cohort, sites: Site
 
     outcome = Outcome(figures={"samples": design.samples, "features": len(features)})
     outcome.list_dropped(cohort.features, selection.reasons)
-    outcome.own["libraries"] = pd.DataFrame(
-        {"lib_size": libraries.sizes, "norm_factor": libraries.factors}, cohort.samples.index.rename("sample")
-    )
+    outcome.own["libraries"] = libraries.table(cohort.samples.index)
     if len(capped := features[selection.capped]):
         outcome.shared["capped"] = pd.DataFrame({"count": selection.totals[selection.capped]}, capped)
         outcome.notices.append(

@@ -7,9 +7,10 @@ from fedomics.boundary.releases import LOG_COUNT_EQUATIONS
 from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
+from fedomics.methods.design import null_designs
 from fedomics.methods.edger import preparation
 from fedomics.methods.linear import model as linear
-from fedomics.methods.linear.limma import add_tests
+from fedomics.methods.linear.limma import add_tests, fit_nulls
 from fedomics.methods.linear.model import fit
 from fedomics.methods.outcome import Outcome
 from fedomics.stats.arrays import Floats
@@ -26,6 +27,7 @@ def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outco
     """R: filterByExpr, calcNormFactors, voom, lmFit, eBayes and topTable. TMM's reference is the mean profile."""
     formula = study.formulas[step.model]
     design, selection, features, libraries, outcome = preparation.prepare_counts(step, formula, cohort, sites)
+    nulls = null_designs(step.hypotheses(formula), cohort.samples, sites)
     expressed = selection.totals > 0
     if expressed.sum() < 2:
         raise StudyError("voom needs at least two genes with counts, to fit its trend")
@@ -50,6 +52,8 @@ def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outco
     weights = 1 / np.square(np.square(np.interp(fitted_log_counts, corners, root_deviations)))
 
     sites.phase("weighted fit")
-    weighted = fit(LinearModel(logs, design.local, design.shared, weights), design, LOG_COUNT_EQUATIONS, sites)
-    add_tests(outcome, step, formula, design, weighted, pd.Series(means, features), False, sites)
+    model = LinearModel(logs, design.local, design.shared, weights)
+    weighted = fit(model, design, LOG_COUNT_EQUATIONS, sites)
+    null_fits = fit_nulls(model, nulls, LOG_COUNT_EQUATIONS, sites)
+    add_tests(outcome, step, formula, design, weighted, null_fits, pd.Series(means, features), False, sites)
     return outcome
