@@ -14,11 +14,12 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.methods import features, influence
 from fedomics.methods.outcome import Outcome
 from fedomics.study.schema import Study
-from fedomics.study.steps import Step
+from fedomics.study.steps import Edger, Step
 
 # A method's module has `run` and `RELEASES`. It is imported when needed, because that loads or compiles its kernels.
 _METHODS = {
     "edger-lrt": "edger.lrt",
+    "edger-ql": "edger.ql",
     "logcpm": "edger.logcpm",
     "log2": "log2",
     "limma": "linear.limma",
@@ -45,14 +46,15 @@ def method_of(step: Step) -> ModuleType:
 
 
 def terms_of(study: Study) -> Terms:
-    normalizations = {step.model_dump()["normalization"] for step in study.steps if step.method == "edger-lrt"}
+    normalizations = {step.scaling for step in study.steps if isinstance(step, Edger)}
     return Terms(study.digest, study.precision == "exact", study.masking == "compensator", len(normalizations))
 
 
 def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
     party.begin("", (*features.RELEASES, *influence.RELEASES))
     party.phase("matching features")
-    formulas = [study.formulas[model] for model in dict.fromkeys(s.model for s in study.steps if s.method != "log2")]
+    models = (model for step in study.steps if step.method != "log2" for model in step.models(study.kept_variables))
+    formulas = [study.formulas[model] for model in dict.fromkeys(models)]
     check = influence.InfluenceCheck(formulas, cohort.samples)
     rows, basis = party.sum_then(
         lambda rows, products: (int(rows), check.basis(products)),

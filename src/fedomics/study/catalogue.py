@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from fedomics.study.steps import RAW_COUNTS, Correction, CountTesting, Limma, Log2, LogCpm, Step
+from fedomics.study.steps import RAW_COUNTS, Correction, CountTesting, Edger, EdgerQl, Limma, Log2, LogCpm, Step
 
 METHODS: dict[str, type[Step]] = {
-    "edger-lrt": CountTesting,
+    "edger-lrt": Edger,
+    "edger-ql": EdgerQl,
     "voom": CountTesting,
     "logcpm": LogCpm,
     "limma": Limma,

@@ -67,8 +67,9 @@ class Study(Table):
 
     @cached_property
     def formulas(self) -> dict[str, Formula]:
-        """Each step's `model`, parsed."""
-        return {step.model: Formula.parse(step.model, self.kept_variables) for step in self.steps}
+        """Each step's `models`, parsed."""
+        variables = self.kept_variables
+        return {model: Formula.parse(model, variables) for step in self.steps for model in step.models(variables)}
 
     @cached_property
     def input_rules(self) -> InputRules:

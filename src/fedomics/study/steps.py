@@ -34,6 +34,7 @@ class Comparison(Table):
 class Step(Table):
     name: FileName
     method: Annotated[str, AfterValidator(str.casefold)]
+    matrices: list[str] = []  # of the study's named matrices, those that it takes; all, unless given
 
     takes: ClassVar[Literal["counts", "logs", "unlogged"]]
     gives_logs: ClassVar[bool] = False  # later steps see its result

@@ -22,7 +22,6 @@ def run(step: Edger, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     It differs from edgeR's defaults in that TMM's reference is the mean profile, every fit runs to convergence, and at
     protected precision a count that only one sample has is capped. It releases `RELEASES`.
     """
-    step = Edger.model_validate(step.model_dump())
     formula = study.formulas[step.model]
     model, libraries, features, outcome = counts = offsets.model_counts(step, formula, cohort, sites)
     tests = plan_tests(model, step.hypotheses(formula), cohort.samples, sites)
