@@ -1,6 +1,7 @@
 """Running folders that were prepared for fedRBE: a translation to a study, and fedRBE's output files."""
 
 import io
+import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,7 +12,8 @@ import tomli_w
 
 from fedomics.api import named_sites, simulate
 from fedomics.errors import InputError, some
-from fedomics.inputs.fedrbe import BATCH, Prepared, find_config, read_folder
+from fedomics.inputs.fedrbe import BATCH, Prepared
+from fedomics.inputs.sources import FedRbeSite
 from fedomics.report.folder import check_folder, write_folder
 from fedomics.report.result import Result
 from fedomics.report.tsv import to_tsv
@@ -26,9 +28,10 @@ def run_fedrbe(folders: Iterable[Path], out: Path, public_data: bool = False, ze
     folders = list(folders)
     check_folder(out, [STEP, "study.toml"])
     with ThreadPoolExecutor(WORKERS) as threads:
-        sites = collect({name: threads.submit(_read, Path(str(path))) for name, path in named_sites(folders).items()})
+        opened = collect({name: threads.submit(_read, Path(str(path))) for name, path in named_sites(folders).items()})
+    sites = {name: site.prepared for name, site in opened.items()}
     study, notices = translate(sites, zeros)
-    result = simulate(study, folders, public_data=public_data, progress=True)
+    result = simulate(study, opened, public_data=public_data, progress=True)
     result.run["steps"][STEP]["notices"] += notices
 
     files = result.files() | {"study.toml": tomli_w.dumps(study).encode()}
@@ -43,7 +46,8 @@ def run_fedrbe(folders: Iterable[Path], out: Path, public_data: bool = False, ze
         files[f"sites/{name}/only_batch_corrected_data.csv"] = only
         files[f"sites/{name}/full_corrected_data.csv"] = only + below
         files[f"sites/{name}/report.txt"] = _report(name, site, covariates, result).encode()
-    write_folder(out, files)
+    if archive := write_folder(out, files):
+        print(f"Moved the earlier run in that folder to {archive}", file=sys.stderr)
     return result
 
 
@@ -72,10 +76,10 @@ def translate(sites: Mapping[str, Prepared], zeros: str) -> tuple[dict[str, Any]
     return study, notices
 
 
-def _read(folder: Path) -> Prepared:
-    if not (config := find_config(folder)):
+def _read(folder: Path) -> FedRbeSite:
+    if not (site := FedRbeSite.open(folder)):
         raise InputError(f"{folder} has no config.yml or config.yaml with the key flimmaBatchCorrection")
-    return read_folder(folder, config)
+    return site
 
 
 def _kind(name: str, sites: Mapping[str, Prepared]) -> str | list[str]:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fedomics
-from fedomics.inputs.site import from_folder, from_tables
+from fedomics.inputs.site import load
 from fedomics.study.schema import Study
 
 COUNTS = "gene\tp-1\t02\tp3\n007\t5000\t0\t2.5\nNA\t1\t20\t30\n1e3\t7\t8\t9\n"
@@ -22,7 +22,7 @@ def read(folder, counts=COUNTS, samples=SAMPLES, settings=None, samples_rules=No
     for name, content in {"counts.tsv": counts, "samples.tsv": samples, "site.toml": settings}.items():
         if content is not None:
             (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return from_folder(folder, rules(samples=samples_rules or {}, **top))
+    return load(folder, rules(samples=samples_rules or {}, **top))
 
 
 def assert_clean(cohort):
@@ -162,7 +162,7 @@ def test_the_studys_rule_for_duplicates(tmp_path, rule, row):
 def test_samples_with_a_missing_covariate_are_dropped_on_request(tmp_path):
     (tmp_path / "counts.tsv").write_text(COUNTS)
     (tmp_path / "samples.tsv").write_text(SAMPLES.replace("51", ""))
-    checked = from_folder(tmp_path, rules(samples={"drop_missing": True}))
+    checked = load(tmp_path, rules(samples={"drop_missing": True}))
     assert list(checked.cohort.samples.index) == ["p-1", "p3"]
     assert list(checked.cohort.values[:, 2]) == [7, 9]
 
@@ -175,7 +175,7 @@ def test_pandas_tables_read_like_files_and_are_left_untouched(ids_as_index):
     if ids_as_index:
         counts, samples = counts.set_index("gene"), samples.set_index("id")
     before = counts.copy(), samples.copy()
-    assert_clean(from_tables(fedomics.Site(counts, samples), rules()).cohort)
+    assert_clean(load(fedomics.Site(counts, samples), rules()).cohort)
     assert counts.equals(before[0]) and samples.equals(before[1])
 
 

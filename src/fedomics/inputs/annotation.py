@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from fedomics.errors import InputError, StudyError
-from fedomics.inputs.cells import as_text
-from fedomics.inputs.delimited import read_delimited
-from fedomics.inputs.matrix import without_versions
+from fedomics.inputs.cells import as_text, without_versions
+from fedomics.inputs.formats.content import Location
+from fedomics.inputs.formats.tables import read_words
 from fedomics.study.rules import FeatureRules
 
 
@@ -18,8 +18,8 @@ def read_annotation(rules: FeatureRules, study_folder: Path) -> pd.DataFrame | N
     if not (path := study_folder / rules.annotation).is_file():
         raise StudyError(f"features.annotation: there is no file {rules.annotation!r} beside the study file")
     try:
-        table = read_delimited(path, (), as_text=True)
+        table = read_words(Location(path, path.name), "annotation")
     except InputError as error:
-        raise StudyError(f"features.annotation: {error}") from None
+        raise StudyError(f"features.annotation: {path.name}: {error}") from None
     ids = without_versions(as_text(table.index)) if rules.strip_versions else as_text(table.index)
     return table.set_axis(ids, axis=0).loc[~ids.duplicated(), ~table.columns.duplicated()]

@@ -1,12 +1,20 @@
 """Cells as people type them, turned into text and numbers."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
-from fedomics.errors import InputError
-from fedomics.stats.arrays import Floats
+from fedomics.errors import InputError, some
+from fedomics.stats.arrays import Bools, Floats
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+
+_SUMMARY_ROWS = (
+    r"(__)?(no_feature|ambiguous|too_low_aqual|not_aligned|alignment_not_unique)"  # HTSeq
+    r"|n_(unmapped|multimapping|nofeature|ambiguous)"  # STAR
+    r"|(grand )?totals?|sum"
+)
 
 
 def as_text(cells: pd.Series | pd.Index) -> pd.Index:
@@ -14,7 +22,29 @@ def as_text(cells: pd.Series | pd.Index) -> pd.Index:
     text = pd.Index(cells)
     if not isinstance(text.dtype, pd.StringDtype) or text.hasnans:
         text = text.astype(str).where(~text.isna(), "")
-    return text.str.removesuffix(".0") if cells.dtype.kind == "f" else text.str.strip()
+    return without_point_zero(text) if cells.dtype.kind == "f" else text.str.strip()
+
+
+def without_point_zero(text: pd.Index) -> pd.Index:
+    """Programs write the codes 1 and 2 as 1.0 and 2.0 once their column has a gap."""
+    return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def without_versions(ids: pd.Index) -> pd.Index:
+    """Ensembl and RefSeq ids only: in a gene symbol such as AC002310.1 the suffix is part of the name."""
+    return ids.str.replace(r"^(ENS[A-Z]*\d+|[NX][MRP]_\d+)\.\d+(_PAR_Y)?$", r"\1\2", regex=True)
+
+
+def is_summary_row(ids: pd.Index) -> Bools:
+    return np.asarray(ids.str.fullmatch(_SUMMARY_ROWS, case=False))
+
+
+def with_ids(table: pd.DataFrame, data_columns: Collection[str]) -> pd.DataFrame:
+    """The ids are the index or, where that only numbers the rows, the first column."""
+    numbered = table.index.name is None and table.index.dtype.kind == "i"
+    if numbered and table.shape[1] and str(table.columns[0]).casefold() not in map(str.casefold, data_columns):
+        return table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]), axis=0)
+    return table
 
 
 def as_numbers(table: pd.DataFrame) -> Floats:
@@ -29,7 +59,10 @@ def as_numbers(table: pd.DataFrame) -> Floats:
 
     def refuse(where: np.ndarray, why: str) -> InputError:
         column, row = divmod(int(where.argmax()), len(table))
-        return InputError(f"row {table.index[row]!r}, column {worded.columns[column]!r}: {text[where][0][:40]!r} {why}")
+        place = f"row {str(table.index[row])[:60]!r}, column {str(worded.columns[column])[:60]!r}"
+        columns = worded.columns[where.reshape(-1, len(table)).any(axis=1)]
+        more = f" {where.sum():,} cells are like it, in {some(columns)}: {some(text[where].unique())}."
+        return InputError(f"{place}: {text[where][0][:40]!r} {why}{more * int(where.sum() > 1)}")
 
     commas = text.str.contains(",", regex=False)
     if commas.any() and text[commas].str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all():

@@ -1,5 +1,6 @@
 """Site folders as fedRBE takes them: a `config.yml`, a data file, and perhaps a design file."""
 
+import io
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,9 @@ import yaml
 from pydantic import StrictBool, field_validator
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import MISSING, as_numbers, as_text
+from fedomics.inputs import limits
+from fedomics.inputs.cells import MISSING, as_numbers, as_text, without_point_zero
+from fedomics.inputs.formats.unpacking import read_text_bytes
 from fedomics.inputs.matrix import sample_names
 from fedomics.study.toml import Table
 
@@ -72,9 +75,9 @@ class Prepared(NamedTuple):
 def find_config(folder: Path) -> Config | None:
     """None if the folder has no `config.yml` or `config.yaml` that is fedRBE's."""
     for path in (folder / "config.yml", folder / "config.yaml"):
-        if path.is_file() and _TOP_KEY.encode() in path.read_bytes():
+        if path.is_file() and _TOP_KEY.encode() in (text := path.read_bytes()):
             try:
-                keys = yaml.safe_load(path.read_bytes())[_TOP_KEY]
+                keys = yaml.safe_load(text)[_TOP_KEY]
                 given = {key: value for key, value in keys.items() if value not in (None, "", "None")}
             except (yaml.YAMLError, TypeError, KeyError, AttributeError) as error:
                 reason = " ".join(str(error).split()) if isinstance(error, yaml.YAMLError) else "it has no keys"
@@ -135,20 +138,23 @@ def read_folder(folder: Path, config: Config) -> Prepared:
 
 def _covariate(cells: pd.Series) -> np.ndarray:
     """One spelling for each way of writing an indicator, so that sites agree."""
-    text = as_text(cells).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    text = without_point_zero(as_text(cells))
     return np.array([{"true": "1", "false": "0"}.get(cell.lower(), cell) for cell in text], object)
 
 
 def _read(folder: Path, name: str, separator: str, index: int | str | None, as_words: bool) -> pd.DataFrame:
     words: dict[str, Any] = {"dtype": str, "keep_default_na": False}
     try:
-        header = as_text(pd.read_csv(folder / name, sep=separator, header=None, nrows=1, **words).iloc[0])
+        data = read_text_bytes(folder / name)
+        header = as_text(pd.read_csv(io.BytesIO(data), sep=separator, header=None, nrows=1, **words).iloc[0])
         if len(header) == 1 and set(header[0]) & set("\t,;"):
             raise ValueError("it has one column")
+        limits.check_shape(0, len(header))
         options = words if as_words else {} if index is None else {"converters": {index: str.strip}}
-        table = pd.read_csv(folder / name, sep=separator, index_col=index, low_memory=False, **options)
-    except OSError as error:
-        raise InputError(f"{name}: {error.strerror}") from None
+        table = pd.read_csv(io.BytesIO(data), sep=separator, index_col=index, low_memory=False, **options)
+        limits.check_shape(*table.shape)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
     except (ValueError, IndexError) as error:
         raise InputError(f"{name}: cannot read it with the separator and index_col of config.yml: {error}") from None
     if len(repeated := header[header.duplicated() & (header != "")]):

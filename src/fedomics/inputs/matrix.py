@@ -2,76 +2,119 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import as_numbers, as_text
-from fedomics.inputs.values import check_counts, check_intensities
+from fedomics.inputs.cells import as_numbers, as_text, is_summary_row
+from fedomics.inputs.cohort import Cohort
+from fedomics.inputs.feature_ids import one_row_each
+from fedomics.inputs.formats.content import Content
+from fedomics.inputs.review import Review
+from fedomics.inputs.sample_ids import match_ids, mismatch
+from fedomics.inputs.values import count_problems, intensity_problems
 from fedomics.stats.arrays import Floats
 from fedomics.study.rules import InputRules
 
-LONGEST_ID = 10_000
-
-_SUMMARY_ROWS = (
-    r"(__)?(no_feature|ambiguous|too_low_aqual|not_aligned|alignment_not_unique)"  # HTSeq
-    r"|n_(unmapped|multimapping|nofeature|ambiguous)"  # STAR
-    r"|(grand )?totals?|sum"
+_NUMERIC_ANNOTATION = re.compile(
+    r"chr|chromosome|start|end|strand|(gene_?)?length|width|entrez_?(gene_?)?(id)?|description", re.IGNORECASE
 )
-_NUMERIC_ANNOTATION = re.compile(r"chr|chromosome|start|end|strand|(gene_?)?length|width|entrez_?(gene_?)?(id)?", re.I)
-_DATE = r"\d{1,2}[-. ](jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(-\d+)?|\d{4}-\d\d-\d\d.*|\d+/\d+/\d+"
+_LARGEST_OFFSET = 50
+_FRAGMENT = 300  # bases
+
+
+class Roll(NamedTuple):
+    """The samples to look for."""
+
+    samples: pd.DataFrame  # those that take part
+    listed: Collection[str]  # also those that are left out
+    rename: Mapping[str, str]
+
+
+class Beside(NamedTuple):
+    """Lengths or offsets, for the same features and samples as the counts."""
+
+    kind: str
+    file: str
+    table: pd.DataFrame
 
 
 def check_matrix(
-    table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], rules: InputRules, notes: list[str]
-) -> tuple[pd.Index, Floats]:
-    """Feature ids, and values as [samples, features]. `listed` also holds the samples that are left out."""
-    table = table.copy(deep=False)
-    table.index, table.columns = as_text(table.index), as_text(table.columns)
-    folded = {name.casefold() for name in listed}
-    if folded.isdisjoint(map(str.casefold, table.columns.tolist())) and table.index.str.lower().isin(folded).any():
-        notes.append("the samples are rows")
-        table = table.T
-
-    summaries = table.index.str.fullmatch(_SUMMARY_ROWS, case=False)
-    if summaries.any():
-        notes.append(f"left out the summary rows {some(table.index[summaries])}")
-        table = table[~summaries]
-    if (columns := _sample_columns(table, wanted, listed, notes)) != list(range(table.shape[1])):
-        table = table.iloc[:, columns]
-    if table.empty:
+    content: Content, file: str, beside: Beside | None, roll: Roll, rules: InputRules, review: Review
+) -> Cohort:
+    """After a problem, the cohort is only what could be read."""
+    table, others = _by_sample(content.table, roll, review)
+    if table.columns.empty:
+        return Cohort.of_samples(roll.samples.iloc[:0])
+    if others:
+        review.note(f"left out the annotation columns {some(others)}")
+    if not len(table):
         raise InputError("there are no features")
-    values = np.array(as_numbers(table).T, order="C", copy=True if rules.features.zeros == "missing" else None)
+
+    values = np.ascontiguousarray(as_numbers(table).T)
+    zeros = rules.features.zeros
+    if rules.takes != "counts" and (zeros == "missing" or (content.zero_is_missing and zeros != "values")):
+        values = np.where(values == 0, np.nan, values)
     if rules.takes == "counts":
-        check_counts(values, table)
+        problems = count_problems(values, table, file)
     else:
-        check_intensities(values, table, rules.takes == "logs", rules.features)
-    return _one_row_each(table.index, values, rules, notes)
+        problems = intensity_problems(values, table, rules.takes == "logs", rules.features)
+    for problem in problems:
+        review.problem(problem)
+
+    cohort = Cohort(table.index, values, roll.samples.loc[table.columns], content.left_out)
+    if beside:
+        with review.at(beside.file):
+            offsets = _offsets(beside, cohort, roll._replace(samples=cohort.samples))
+            cohort = replace(cohort, offsets=offsets, offsets_kind=beside.kind)
+    return one_row_each(cohort, rules, review)
 
 
 def sample_names(table: pd.DataFrame) -> list[str]:
     return [str(name) for name, cells in table.items() if _looks_like_a_sample(str(name), cells)]
 
 
-def _sample_columns(table: pd.DataFrame, wanted: pd.Index, listed: Collection[str], notes: list[str]) -> list[int]:
-    exact = set(listed)
-    by_case = {name.casefold(): name for name in listed}
-    names = [name if name in exact else by_case.get(name.casefold(), name) for name in table.columns.tolist()]
-    times, samples = Counter(names), wanted.tolist()
-    if twice := [name for name in samples if times[name] > 1]:
-        raise InputError(f"{some(twice)} heads several columns. Each sample needs its own id.")
+def _by_sample(table: pd.DataFrame, roll: Roll, review: Review) -> tuple[pd.DataFrame, list[str]]:
+    """The features, under the samples that are found, in the sheet's order; and the names of other columns."""
+    table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
+    listed = set(roll.listed)
+    names = match_ids(table.columns.tolist(), listed, roll.rename)
+    if listed.isdisjoint(names) and table.index.str.lower().isin([n.lower() for n in (*listed, *roll.rename)]).any():
+        review.note("the samples are rows")
+        about = [index for index, (name, cells) in enumerate(table.items()) if _is_words(cells)]
+        if about:
+            review.note(f"left out the columns of text {some(table.columns[about])}")
+            table = table.iloc[:, np.delete(np.arange(table.shape[1]), about)]
+        table = table.T
+        names = match_ids(table.columns.tolist(), listed, roll.rename)
 
-    others = [index for index, name in enumerate(names) if name not in exact]
-    unlisted = [names[i] for i in others if _looks_like_a_sample(names[i], table.iloc[:, i])]
-    absent = [name for name in samples if name not in times]
+    times, wanted = Counter(names), roll.samples.index.tolist()
+    if twice := [name for name in wanted if times[name] > 1]:
+        review.problem(f"{some(twice, 10)} heads several columns. Each sample needs its own id.")
+    others = [index for index, name in enumerate(names) if name not in listed]
+    unlisted = [names[index] for index in others if _looks_like_a_sample(names[index], table.iloc[:, index])]
+    absent = [name for name in wanted if name not in times]
     if absent or unlisted:
-        raise InputError(_mismatch(absent, unlisted))
-    if others:
-        notes.append(f"left out the annotation columns {some(names[i] for i in others)}")
+        review.problem(mismatch(absent, unlisted))
+
     position = {name: index for index, name in enumerate(names)}
-    return [position[name] for name in samples]
+    found = [name for name in wanted if name in position]
+    summaries = is_summary_row(table.index)
+    if (columns := [position[name] for name in found]) != list(range(table.shape[1])):
+        table = table.iloc[:, columns]
+    if summaries.any():
+        review.note(f"left out the summary rows {some(table.index[summaries])}")
+        table = table[~summaries]
+    strangers = set(unlisted)
+    return table.set_axis(found, axis=1), [names[index] for index in others if names[index] not in strangers]
+
+
+def _is_words(cells: pd.Series) -> bool:
+    return cells.dtype.kind not in "iuf" and not as_text(cells).str.fullmatch(r"[-+0-9.,eE]*\d").any()
 
 
 def _looks_like_a_sample(name: str, cells: pd.Series) -> bool:
@@ -81,46 +124,25 @@ def _looks_like_a_sample(name: str, cells: pd.Series) -> bool:
     return not _NUMERIC_ANNOTATION.fullmatch(name) and numbers.sum() > len(numbers) / 2
 
 
-def _mismatch(absent: list[str], unlisted: list[str]) -> str:
-    lines = ["the sample ids do not match the sheet's."]
-    if absent:
-        lines.append(f"  Only in the sheet: {some(absent)}.")
-    if unlisted:
-        lines.append(f"  Only in the matrix: {some(unlisted)}.")
-    as_r_would = {re.sub(r"^(?=[\d_])", "X", re.sub(r"[^\w.]", ".", name)): name for name in absent}
-    if rewritten := [name for name in unlisted if name in as_r_would]:
-        lines.append(f"  R has probably rewritten {as_r_would[rewritten[0]]!r} as {rewritten[0]!r} (check.names).")
-    lines.append("  Use the same ids in both, or list those to leave out under `exclude` in site.toml.")
-    return "\n".join(lines)
+def _offsets(beside: Beside, cohort: Cohort, roll: Roll) -> Floats:
+    own = Review()
+    table, _ = _by_sample(beside.table, roll, own)
+    own.stop_at_problems()
+    if not table.index.equals(cohort.features):
+        table = table[~table.index.duplicated(keep=False)]
+        if len(absent := cohort.features.difference(table.index)):
+            raise InputError(f"there must be one row for each of the counts' features, and is not for {some(absent)}")
+        table = table.loc[cohort.features]
+    values = np.ascontiguousarray(as_numbers(table).T)
 
-
-def _one_row_each(ids: pd.Index, values: Floats, rules: InputRules, notes: list[str]) -> tuple[pd.Index, Floats]:
-    lengths = ids.str.len()
-    if lengths.min() == 0 or lengths.max() > LONGEST_ID:
-        row = np.argmax((lengths == 0) | (lengths > LONGEST_ID)) + 1
-        raise InputError(f"feature number {row} needs an id of 1 to {LONGEST_ID} characters, in the first column")
-    if len(dates := ids[ids.str.fullmatch(_DATE, case=False)]):
-        notes.append(f"the feature ids {some(dates)} look like gene symbols that a spreadsheet made into dates")
-    ids, rule = without_versions(ids) if rules.features.strip_versions else ids, rules.features.duplicates
-    if not ids.has_duplicates:
-        return ids, values
-    repeated = ids.duplicated()
-    if rule == "stop":
-        raise InputError(
-            f"the feature {some(ids[repeated].unique())} is on several rows. Make the ids unique, or set "
-            'duplicates = "sum" or "first" under [features] in the study.'
-        )
-    notes.append(f"merged the rows of {some(ids[repeated].unique())} (duplicates = {rule})")
-    if rule == "first":
-        return ids[~repeated], values.compress(~repeated, axis=1)
-    if rules.takes == "logs":
-        raise InputError(
-            'logged values cannot be summed. Make the ids unique, or set duplicates = "first" in the study.'
-        )
-    merged = pd.DataFrame(values.T, ids).groupby(level=0, sort=False).sum(min_count=1)
-    return merged.index, np.ascontiguousarray(merged.to_numpy().T)
-
-
-def without_versions(ids: pd.Index) -> pd.Index:
-    """Ensembl and RefSeq ids only: in a gene symbol such as AC002310.1 the suffix is part of the name."""
-    return ids.str.replace(r"^(ENS[A-Z]*\d+|[NX][MRP]_\d+)\.\d+(_PAR_Y)?$", r"\1\2", regex=True)
+    if beside.kind == "lengths":
+        # RSEM gives a length of 0 to a gene that is shorter than the fragments. tximport's users write 1.
+        values = np.where((values == 0) & ((cohort.values == 0) | (values.max(axis=0) < _FRAGMENT)), 1.0, values)
+        wrong, rule = ~((values > 0) & np.isfinite(values)), "A length must be a positive number."
+    else:
+        wrong, rule = ~(np.abs(values) < _LARGEST_OFFSET), "An offset is a natural logarithm, between -50 and 50."
+    if wrong.any():
+        sample, feature = np.unravel_index(wrong.argmax(), wrong.shape)
+        place = f"{table.index[feature]!r} is {values[sample, feature]:g} in {table.columns[sample]!r}"
+        raise InputError(f"{place}. {rule}")
+    return np.log(values) if beside.kind == "lengths" else values

@@ -1,223 +1,141 @@
-"""A site's data: from a folder or from pandas tables, checked against a study."""
+"""A site's data, checked against a study."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fedomics.boundary.policy import Policy
 from fedomics.errors import InputError, some
-from fedomics.inputs import fedrbe
 from fedomics.inputs.cells import as_text
 from fedomics.inputs.cohort import Cohort
-from fedomics.inputs.delimited import read_delimited
-from fedomics.inputs.matrix import check_matrix, sample_names
+from fedomics.inputs.folder import how_to_name
+from fedomics.inputs.matrix import Roll, check_matrix, sample_names
+from fedomics.inputs.review import Review
+from fedomics.inputs.sample_ids import match_ids
 from fedomics.inputs.settings import Settings
-from fedomics.inputs.sheet import check_sheet, sample_ids
+from fedomics.inputs.sheet import check_sheet, id_column, with_sample_ids
+from fedomics.inputs.sources import Folder, Matrix, Sheet, Site, Source, as_source, open_source
 from fedomics.study.rules import InputRules
 from fedomics.study.steps import RAW_COUNTS
 
-
-@dataclass(frozen=True)
-class Site:
-    """One site's tables.
-
-    `counts` or `intensities` is features by samples, and `samples` has a row per sample. Ids are the index or, where
-    that only numbers the rows, the first column. `settings` takes the keys of `site.toml`, such as
-    `{"policy": {"min_group": 10}}`.
-    """
-
-    counts: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None
-    samples: pd.DataFrame | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    intensities: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None
-    lengths: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None
-    offsets: pd.DataFrame | Mapping[str, pd.DataFrame] | None = None
+__all__ = ["Checked", "Site", "as_source", "inspect", "load"]
 
 
 class Checked(NamedTuple):
     cohort: Cohort
     policy: Policy
     notes: list[str]  # what was left out or merged; these stay at the site
-
-
-class _Named(NamedTuple):
-    table: pd.DataFrame
-    name: str
+    peers: Mapping[str, str] = {}  # the identities that this site pins
 
 
 def load(source: Site | Path, rules: InputRules) -> Checked:
-    def one(layer: str, rules: InputRules) -> Checked:
-        return from_tables(source, rules, layer) if isinstance(source, Site) else from_folder(source, rules, layer)
-
-    if not rules.matrices:
-        return one("", rules)
-    layers = {name: one(name, rules._replace(takes=takes)) for name, takes in rules.matrices.items()}
-    first = next(iter(layers.values()))
-    cohorts = {name: layer.cohort for name, layer in layers.items()}
-    cohort = replace(Cohort.of_samples(first.cohort.samples), last_batch=first.cohort.last_batch, layers=cohorts)
-    return Checked(cohort, first.policy, list(dict.fromkeys(note for layer in layers.values() for note in layer.notes)))
+    """Raises one `InputError` with every problem."""
+    checked, review = inspect(source, rules)
+    review.stop_at_problems()
+    assert checked
+    return checked
 
 
-def _of_layer(given: Any, layer: str) -> Any:
-    return given.get(layer) if isinstance(given, Mapping) else None if layer else given
+def inspect(source: Site | Path, rules: InputRules) -> tuple[Checked | None, Review]:
+    """Where the review has problems, the cohort is only what could be read."""
+    review = Review()
+    with review.at():
+        opened = open_source(source, rules)
+        settings, cohort = opened.settings, Cohort.of_samples(pd.DataFrame())
+        with review.at():
+            cohort = _read(opened, rules, review)
+        return Checked(cohort, settings.policy, review.notes, settings.peers), review
+    return None, review
 
 
-def _with_offsets(checked: Checked, tables: dict[str, pd.DataFrame]) -> Checked:
-    cohort = checked.cohort
-    for kind, table in tables.items():
-        table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
-        values = np.ascontiguousarray(table.reindex(cohort.features, columns=cohort.samples.index).to_numpy(float).T)
-        if len(tables) > 1 or not np.isfinite(values).all() or (kind == "lengths" and values.min() <= 0):
-            raise InputError("give either positive lengths or offsets, with a number for every feature and sample")
-        cohort = replace(cohort, offsets=np.log(values) if kind == "lengths" else values, offsets_kind=kind)
-    return checked._replace(cohort=cohort)
-
-
-def from_tables(site: Site, rules: InputRules, layer: str = "") -> Checked:
-    counts, intensities = _of_layer(site.counts, layer), _of_layer(site.intensities, layer)
-    kind, matrix = ("counts", counts) if intensities is None else ("intensities", intensities)
-    if (counts is None) == (intensities is None) or not isinstance(matrix, pd.DataFrame):
-        raise InputError(f"give either counts or intensities{layer and f' for {layer!r}'}, as a pandas DataFrame")
-    if not isinstance(site.samples, pd.DataFrame) and (rules.columns or site.samples is not None):
-        raise InputError("give samples, as a pandas DataFrame")
-    _check_kind(kind, rules)
-    settings = Settings.checked(site.settings, "settings", InputError)
-    sheet = (
-        None if site.samples is None else _Named(_with_ids(site.samples, _sheet_columns(rules, settings)), "samples")
-    )
-    ids = list(as_text(matrix.select_dtypes("number").columns if sheet is None else sheet.table.index))
-    given = {name: _of_layer(getattr(site, name), layer) for name in ("lengths", "offsets")}
-    checked = _check(_Named(_with_ids(matrix, ids), kind), sheet, settings, rules)
-    return _with_offsets(checked, {name: _with_ids(table, ids) for name, table in given.items() if table is not None})
-
-
-def from_folder(folder: Path, rules: InputRules, layer: str = "") -> Checked:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give a folder that holds the matrix and the sample sheet.")
-    settings_path = _settings_file(folder)
-    settings = Settings.read(settings_path, InputError) if settings_path else Settings()
-    sheet: _Named | None
-    if config := fedrbe.find_config(folder):
-        prepared = fedrbe.read_folder(folder, config.model_copy(update={"covariates": []}) if rules.alone else config)
-        settings = settings.model_copy(update={"last_batch": prepared.last_batch or settings.last_batch})
-        values = prepared.intensities if rules.alone else prepared.without_lone_values(settings.exclude)
-        matrix, sheet = (
-            _Named(values, config.data_filename),
-            _Named(prepared.samples, config.design_filename or "design"),
-        )
-        return _check(matrix, sheet, settings, rules, config.min_samples)
-
-    kinds = ["counts", "intensities"] if rules.takes == "counts" else ["intensities", "counts"]
-
-    def find(kind: str) -> Path:
-        return _find(folder, f"{layer}.{kind}".lstrip("."), _of_layer(getattr(settings.files, kind), layer))
-
-    def has(kind: str) -> bool:
-        stem = f"{layer}.{kind}".lstrip(".")
-        return bool(_of_layer(getattr(settings.files, kind), layer) or _candidates(folder, stem))
-
-    kind = next(filter(has, kinds), kinds[0])
-    path = find(kind)
-    with _in_file(path.name):
-        _check_kind(kind, rules)
+def _read(source: Source, rules: InputRules, review: Review) -> Cohort:
+    settings, scales = source.settings, rules.matrices or {"": rules.takes}
     sheet = None
-    if rules.columns or settings.files.samples or _candidates(folder, "samples"):
-        sheet_path = _find(folder, "samples", settings.files.samples)
-        sheet = _Named(read_delimited(sheet_path, _sheet_columns(rules, settings), as_text=True), sheet_path.name)
-    ids = list(as_text(sheet.table.index)) if sheet else []
-    checked = _check(_Named(read_delimited(path, ids, as_text=False), path.name), sheet, settings, rules)
-    given = filter(has, ("lengths", "offsets"))
-    return _with_offsets(checked, {name: read_delimited(find(name), ids, as_text=False) for name in given})
+    with review.at():
+        sheet = source.sheet([*rules.variables, *rules.columns, *settings.columns], review)
+    is_broken = bool(review.problems)
+
+    matrices: dict[str, Matrix] = {}
+    for layer, takes in scales.items():
+        with review.at():
+            if matrix := source.matrix(layer, takes, _likely_ids(sheet, settings), review):
+                matrices[layer] = matrix
+    for matrix in matrices.values() if sheet is None and not is_broken else ():
+        if matrix.content.sheet is not None:
+            sheet = Sheet(matrix.name, matrix.content.sheet)
+            break
+    if sheet is None and not is_broken and (rules.columns or rules.samples.keep) and (matrices or not review.problems):
+        in_folder = isinstance(source, Folder)
+        review.problem(how_to_name("samples", "there is none") if in_folder else "give samples, as a pandas DataFrame")
+
+    roll = _roll(sheet, list(matrices.values()), rules, settings, review)
+    layers = {}
+    for layer, matrix in matrices.items():
+        with review.at(matrix.name):
+            layers[layer] = _cohort(matrix, roll, rules._replace(takes=scales[layer]), review)
+    layers = {name: replace(layer, last_batch=settings.last_batch) for name, layer in layers.items()}
+    return layers.get("") or replace(Cohort.of_samples(roll.samples), last_batch=settings.last_batch, layers=layers)
 
 
-def _settings_file(folder: Path) -> Path | None:
-    """A policy must never be overlooked because an editor added to its name."""
-    for path in sorted(folder.iterdir(), key=lambda path: len(path.name)):
-        if path.name.casefold() == "site.toml":
-            return path
-        if path.name.casefold() in ("site.toml.txt", "site.toml.toml", "sites.toml", "policy.toml"):
-            raise InputError(f"{path.name} would be ignored. Rename it to site.toml.")
-    return None
+def _likely_ids(sheet: Sheet | None, settings: Settings) -> list[str]:
+    if sheet is None:
+        return []
+    named = [cells for name, cells in sheet.table.items() if str(name).casefold() == str(settings.sample_id).casefold()]
+    return as_text(named[0] if named and settings.sample_id else sheet.table.index).tolist()
 
 
-def _check_kind(kind: str, rules: InputRules) -> None:
-    if kind == "counts" and rules.takes != "counts":
-        raise InputError(RAW_COUNTS)
-    if kind == "intensities" and rules.takes == "counts":
-        raise InputError("the study takes counts. Use limma for intensities or, if these are counts, name them so.")
+def _roll(sheet: Sheet | None, matrices: list[Matrix], rules: InputRules, settings: Settings, review: Review) -> Roll:
+    """Without a sheet, which is possible when no variable is read, every column of numbers is a sample."""
+    ids = samples = None
+    if sheet:
+        with review.at(sheet.name):
+            column = settings.sample_id
+            if not column and matrices and (column := id_column(sheet.table, matrices[0].content.table, settings)):
+                review.note(f"took the sample ids from the sheet's column {column!r}")
+            table = with_sample_ids(sheet.table, column, review)
+            review.read.append(f"{sheet.name}: {len(table):,} samples, and the columns {some(table.columns, 10)}")
+            ids, samples = table.index, check_sheet(table, rules, settings, review)
+    if ids is None or samples is None:
+        names = sample_names(matrices[0].content.table) if matrices else []
+        ids = pd.Index(
+            match_ids([name.strip() for name in names], settings.exclude, settings.rename), dtype=str
+        ).unique()
+        samples = pd.DataFrame(index=ids[~ids.isin(settings.exclude)])
+        if matrices and samples.index.empty:
+            review.problem(f"{matrices[0].name}: there is no column of numbers to take as a sample")
 
-
-def _sheet_columns(rules: InputRules, settings: Settings) -> list[str]:
-    return [*rules.variables, *rules.columns, *settings.columns]
-
-
-def _check(matrix: _Named, sheet: _Named | None, settings: Settings, rules: InputRules, least: int = 0) -> Checked:
-    """Without a sheet, which is possible when no variable is read, every column is a sample.
-
-    `least` is the site's own minimum of values per feature.
-    """
-    notes: list[str] = []
-    sheet = sheet or _Named(pd.DataFrame(index=sample_names(matrix.table)), matrix.name)
-    with _in_file(sheet.name):
-        ids = sample_ids(sheet.table)
-        samples = check_sheet(sheet.table, rules, settings, notes)
     # A mistyped id must not leave in the study a patient who was meant to be out.
-    if settings.exclude and (unknown := set(settings.exclude).difference(ids, as_text(matrix.table.columns))):
-        raise InputError(f"site.toml: `exclude` lists {some(sorted(unknown))}, which is not a sample id here")
-    with _in_file(matrix.name):
-        features, values = check_matrix(matrix.table, samples.index, [*ids, *settings.exclude], rules, notes)
-
-    cohort = Cohort(features, values, samples, last_batch=settings.last_batch)
-    if rules.takes != "counts":
-        counts, least = (
-            len(values) - np.isnan(values).sum(axis=0),
-            0 if rules.alone else max(rules.features.min_site_values, least),
-        )
-        if counts.min() >= max(least, 1):
-            return Checked(cohort, settings.policy, notes)
-        reasons = np.where(counts == 0, "no values here", np.where(counts < least, f"under {least} values here", ""))
-        gone = np.flatnonzero(counts < max(least, 1))
-        left_out = dict(zip(features[gone].tolist(), reasons[gone].tolist(), strict=True))
-        cohort = replace(cohort.without(reasons), left_out=left_out)
-    return Checked(cohort, settings.policy, notes)
+    listed, unknown = [*ids, *settings.exclude], set(settings.exclude).difference(ids)
+    for content in (matrix.content for matrix in matrices if unknown):
+        unknown -= {*match_ids(as_text(content.table.columns).tolist(), listed, settings.rename), *content.skipped}
+        unknown -= set(as_text(content.table.index))
+    if unknown and matrices:
+        review.problem(f"site.toml: `exclude` lists {some(sorted(unknown))}, which is not a sample id here")
+    return Roll(samples, listed, settings.rename)
 
 
-def _with_ids(table: pd.DataFrame, data_columns: list[str]) -> pd.DataFrame:
-    numbered = table.index.name is None and table.index.dtype.kind == "i"
-    if numbered and table.shape[1] and str(table.columns[0]).casefold() not in map(str.casefold, data_columns):
-        return table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]), axis=0)
-    return table
+def _cohort(matrix: Matrix, roll: Roll, rules: InputRules, review: Review) -> Cohort:
+    content = matrix.content
+    rows, columns = content.table.shape
+    beside = f", with {matrix.beside.kind} from {matrix.beside.file}" if matrix.beside else ""
+    review.read.append(f"{matrix.name} ({content.format}): {rows:,} rows and {columns:,} columns{beside}")
+    for note in content.notes:
+        review.note(note)
+    if (content.kind == "counts") != (rules.takes == "counts"):
+        others = "the study takes counts. Use limma for intensities or, if these are counts, name them so."
+        raise InputError(RAW_COUNTS if content.kind == "counts" else others)
 
-
-def _candidates(folder: Path, stem: str) -> list[Path]:
-    return sorted(
-        path for path in folder.iterdir() if path.name.casefold().startswith(f"{stem.casefold()}.") and path.is_file()
-    )
-
-
-def _find(folder: Path, stem: str, named: str | None) -> Path:
-    if named:
-        if not (folder / named).is_file():
-            raise InputError(f"site.toml: files.{stem} names {named!r}, and there is no such file")
-        return folder / named
-    found = _candidates(folder, stem)
-    if len(found) != 1:
-        problem = f"several files could be it: {some(path.name for path in found)}" if found else "there is none"
-        raise InputError(
-            f'the folder needs one file named {stem}.*, and {problem}. To choose, put {stem} = "FILE" under [files] '
-            "in site.toml."
-        )
-    return found[0]
-
-
-@contextmanager
-def _in_file(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    cohort = check_matrix(content, matrix.name, matrix.beside, roll, rules, review)
+    if rules.takes == "counts" or not cohort.values.size:
+        return cohort
+    counts = len(cohort.values) - np.isnan(cohort.values).sum(axis=0)
+    least = 0 if rules.alone else max(rules.features.min_site_values, matrix.least)
+    if not len(gone := np.flatnonzero(counts < max(least, 1))):
+        return cohort
+    reasons = np.where(counts == 0, "no values here", np.where(counts < least, f"under {least} values here", ""))
+    left_out = dict(zip(cohort.features[gone].tolist(), reasons[gone].tolist(), strict=True))
+    return replace(cohort.without(reasons), left_out=cohort.left_out | left_out)

@@ -1,5 +1,8 @@
 """Whether a matrix's values are what the first step takes."""
 
+import re
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -12,63 +15,88 @@ LARGEST_COUNT = 1e10
 LARGEST_LOG = 1e4
 
 _LOOKS_UNLOGGED = 100
+_SCALED_NAME = re.compile(r"(?<![a-z])(fpkm|rpkm|tpm|cpm)s?(?![a-z])", re.IGNORECASE)
 _ZEROS_SETTING = (
     'Under [features] in the study, set zeros = "missing" or, if they were measured, zeros = "values". '
     "With fedrbe, use --zeros."
 )
 
 
-def check_counts(counts: Floats, table: pd.DataFrame) -> None:
+def count_problems(counts: Floats, table: pd.DataFrame, file: str) -> Iterator[str]:
     """`counts` is [samples, features], and `table` has their ids."""
-    if not (counts.min() >= 0 and counts.max() <= LARGEST_COUNT):
-        wrong = ~((counts >= 0) & (counts <= LARGEST_COUNT))
-        sample, feature = np.unravel_index(wrong.argmax(), wrong.shape)
-        value = counts[sample, feature]
-        problem = (
-            "is missing. Write 0 where there were no reads, or remove the feature"
-            if np.isnan(value)
-            else f"is negative ({value:g}). Give raw counts, not logged or corrected values"
-            if value < 0
-            else f"is {value:g}, above the limit of {LARGEST_COUNT:g}. Give raw counts"
-        )
-        more = f" {wrong.sum()} cells are at fault." if wrong.sum() > 1 else ""
-        raise InputError(f"the count of feature {table.index[feature]!r} in {table.columns[sample]!r} {problem}.{more}")
+    largest = counts.max()
+    if not (counts.min() >= 0 and largest <= LARGEST_COUNT):
+        faults = {
+            "is missing. Write 0 where there were no reads, or remove the feature": np.isnan(counts),
+            "is negative ({:g}). Give raw counts, not logged or corrected values": counts < 0,
+            f"is {{:g}}, above the limit of {LARGEST_COUNT:g}. Give raw counts": counts > LARGEST_COUNT,
+        }
+        for problem, wrong in faults.items():
+            if wrong.any():
+                sample, feature = np.unravel_index(wrong.argmax(), wrong.shape)
+                place = f"feature {some([table.index[feature]])} in {some([table.columns[sample]])}"
+                more = f" {wrong.sum():,} cells are like it, in {some(table.columns[wrong.any(axis=1)])}."
+                yield f"the count of {place} {problem.format(counts[sample, feature])}.{more * int(wrong.sum() > 1)}"
+        largest = np.nan
 
     sizes = counts.sum(axis=1)
     if len(empty := table.columns[sizes == 0]):
-        raise InputError(f"there are no counts at all for {some(empty)}. List it under `exclude` in site.toml.")
-    fractional = (counts[0] % 1).any() or (counts.max() < 1000 and (counts % 1).any())
+        yield f"there are no counts at all for {some(empty, 10)}. List it under `exclude` in site.toml."
+    if largest > 0 and (reason := _why_not_counts(counts, sizes[sizes > 0], largest, file)):
+        yield reason
+
+
+def _why_not_counts(counts: Floats, sizes: Floats, largest: float, file: str) -> str | None:
+    glimpse = counts[:: len(counts) // 8 + 1] if largest >= 1000 else counts
+    fractional = bool((glimpse != np.floor(glimpse)).any())
     # TPM fall a little short of a million once rows are removed, and scatter about it once they are rounded.
     low, high = (0.8e6, 1.001e6) if fractional else (0.99e6, 1.01e6)
     if low < sizes.min() and sizes.max() < high and (fractional or np.ptp(sizes) > 0):
-        raise InputError("every sample sums to about a million, so these are TPM or CPM. The study needs raw counts.")
-    if fractional:
-        if counts.max() < 30:
-            raise InputError("the values are fractions below 30, so they look logged. The study needs raw counts.")
-        if counts.max() < 1000 and counts[counts % 1 > 0].min() > 1 and np.array_equal(counts, counts.round(3)):
-            raise InputError(
-                "no count reaches 1000 and some have three decimals, so dots may mark thousands. Remove them."
-            )
+        return "every sample sums to about a million, so these are TPM or CPM. The study needs raw counts."
+    if not fractional:
+        return None
+    if largest < 30:
+        return "the values are fractions below 30, so they look logged. The study needs raw counts."
+    if largest < 1000 and counts[counts % 1 > 0].min() > 1 and np.array_equal(counts, counts.round(3)):
+        return "no count reaches 1000 and some have three decimals, so dots may mark thousands. Remove them."
+    if (unit := _SCALED_NAME.search(file)) and "count" not in file.casefold():
+        return (
+            f"the values are fractions and the file is named {unit[0]}, so they are scaled. The study needs raw counts."
+        )
+    if _looks_like_fpkm(glimpse):
+        return (
+            "many values are small fractions and hardly any is a whole number, so these are FPKM or another scaled "
+            "unit. The study needs raw or estimated counts."
+        )
+    return None
 
 
-def check_intensities(values: Floats, table: pd.DataFrame, logged: bool, rules: FeatureRules) -> None:
-    """Also makes zeros missing, in place, if the study says that they are."""
-    if rules.zeros == "missing":
-        values[values == 0] = np.nan
+def _looks_like_fpkm(values: Floats) -> bool:
+    """Reads come whole, so estimated counts of faint genes cluster at 1, 2 and 3, and few are small fractions.
+
+    Of the values below 3.5, real tables have under 0.2 below a half if they are counts, even scaled by length, and over
+    0.6 if they are FPKM. FPKM from a shallow library, or without the faint genes, pass.
+    """
+    faint = values[(values > 0) & (values < 3.5)]
+    whole = np.abs(faint - faint.round().clip(1)) < 0.015
+    return bool(len(faint) >= 300 and whole.mean() < 0.05 and np.mean(faint < 0.5) > 0.45)
+
+
+def intensity_problems(values: Floats, table: pd.DataFrame, logged: bool, rules: FeatureRules) -> Iterator[str]:
     lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
     if len(empty := table.columns[np.isnan(highest)]):
-        raise InputError(f"there are no values at all for {some(empty)}. List it under `exclude` in site.toml.")
-    if np.isinf(lowest).any() or np.isinf(highest).any():
+        yield f"there are no values at all for {some(empty, 10)}. List it under `exclude` in site.toml."
+    low, high = np.fmin.reduce(lowest), np.fmax.reduce(highest)
+    if np.isinf(low) or np.isinf(high):
         sample, feature = np.argwhere(np.isinf(values))[0]
-        raise InputError(
-            f"{table.index[feature]!r} is infinite in {table.columns[sample]!r}. Write NA where it is missing."
-        )
-    if not logged and lowest.min() > 4 and highest.max() < 40:
-        raise InputError(
-            "all values lie between 4 and 40, so they look logged already. Give them unlogged, or skip log2."
-        )
-    if logged:
-        check_log_scale(values, max(highest.max(), -lowest.min()), rules)
+        yield f"{table.index[feature]!r} is infinite in {table.columns[sample]!r}. Write NA where it is missing."
+    elif not logged and low > 4 and high < 40:
+        yield "all values lie between 4 and 40, so they look logged already. Give them unlogged, or skip log2."
+    elif logged:
+        try:
+            check_log_scale(values, max(high, -low), rules)
+        except InputError as error:
+            yield str(error)
 
 
 def check_log_scale(values: Floats, largest: float, rules: FeatureRules) -> None:

@@ -1,6 +1,7 @@
 """Reading a TOML file into a checked model, with errors in the user's terms."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -29,7 +30,7 @@ class Table(BaseModel):
         try:
             return cls.model_validate(table)
         except ValidationError as invalid:
-            problems = [f"{source}: {_describe(problem)}" for problem in invalid.errors()[:5]]
+            problems = [f"{source}: {_describe(problem)}" for problem in invalid.errors()[:20]]
             raise error("\n".join(problems)) from None
 
     @classmethod
@@ -60,6 +61,11 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     listed = list(choices)
     match = nearest(word, listed)
     return f"Did you mean {match!r}?" if match else f"The choices are: {', '.join(listed[:20]) or 'none'}."
+
+
+def quoted(text: str) -> str:
+    """As a TOML string or key."""
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _describe(problem: Mapping[str, Any]) -> str:

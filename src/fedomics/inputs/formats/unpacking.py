@@ -1,0 +1,67 @@
+"""A file's bytes, unpacked within the limits."""
+
+import lzma
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import pyarrow as pa
+
+from fedomics.errors import InputError, some
+from fedomics.inputs import limits
+
+_ARROW_CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+PACKED = (*_ARROW_CODECS, ".xz", ".zip")
+UNPACKING_ERRORS = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+
+
+def read_start(path: Path, size: int = 1 << 16) -> bytes:
+    with _opened(path) as stream:
+        return stream.read(size)
+
+
+def read_text_bytes(path: Path) -> memoryview:
+    with _opened(path) as stream:
+        packed = path.stat().st_size
+        limits.check_size(packed, packed)
+        if path.suffix.casefold() not in PACKED:
+            return memoryview(pa.memory_map(str(path)).read_buffer() if packed else b"").cast("B")
+        data, rows = bytearray(), 0
+        while chunk := stream.read(limits.LONGEST_LINE):
+            lines = chunk.count(b"\n") or chunk.count(b"\r")
+            if not lines and len(chunk) == limits.LONGEST_LINE:
+                raise limits.over_limit("bytes in a line", limits.LONGEST_LINE)
+            limits.check_shape((rows := rows + lines) - 1, 1)
+            limits.check_size(len(data) + len(chunk), packed)
+            data += chunk
+        return memoryview(data)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    suffix = path.suffix.casefold()
+    try:
+        if suffix == ".zip":
+            with zipfile.ZipFile(path) as archive, archive.open(_only_member(archive)) as stream:
+                yield stream
+        else:
+            with lzma.open(path) if suffix == ".xz" else pa.input_stream(path, _ARROW_CODECS.get(suffix)) as stream:
+                yield stream
+    except (PermissionError, FileNotFoundError) as error:
+        raise InputError(
+            f"{os.strerror(error.errno or 0)}. Check that it is there, and that you may read it."
+        ) from None
+    except UNPACKING_ERRORS as error:
+        raise InputError(f"it is cut short, damaged or not a {suffix} file ({error}). Copy it again.") from None
+
+
+def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
+    members = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX")]
+    if len(members) != 1 or members[0].flag_bits & 1:
+        names = some(member.filename for member in members)
+        raise InputError(f"a zip file must hold one table, without a password. Unpack it: it holds {names or 'none'}.")
+    return members[0]

@@ -1,0 +1,222 @@
+"""Where a site's tables come from: a folder, tables in memory, or a folder that was prepared for fedRBE."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import pandas as pd
+
+from fedomics.errors import InputError
+from fedomics.inputs import fedrbe, folder, limits
+from fedomics.inputs.cells import as_text, with_ids
+from fedomics.inputs.formats.annotated import from_anndata, is_anndata
+from fedomics.inputs.formats.content import Content, Location
+from fedomics.inputs.formats.per_sample import read_samples
+from fedomics.inputs.formats.tables import SHEET, read_matrix, read_words, recognise
+from fedomics.inputs.formats.transcripts import read_tx2gene
+from fedomics.inputs.matrix import Beside
+from fedomics.inputs.review import Review
+from fedomics.inputs.settings import Settings
+from fedomics.study.rules import InputRules
+
+Matrices: TypeAlias = Any  # a DataFrame or an AnnData; where the study has several, a dictionary of them
+
+_BESIDE = ("lengths", "offsets")
+
+
+@dataclass(frozen=True)
+class Site:
+    """One site's tables.
+
+    `counts` or `intensities` is a DataFrame of features by samples, and `samples` has a row per sample. Ids are the
+    index or, where that only numbers the rows, the first column. An AnnData serves as both, unless `samples` is given.
+    `lengths` or `offsets` go with counts. `settings` takes the keys of `site.toml`, such as
+    `{"policy": {"min_group": 10}}`.
+    """
+
+    counts: Matrices = None
+    samples: pd.DataFrame | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    intensities: Matrices = None
+    lengths: Matrices = None
+    offsets: Matrices = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FedRbeSite(Site):
+    """A fedRBE folder, already read."""
+
+    prepared: fedrbe.Prepared
+
+    @classmethod
+    def open(cls, path: Path, covariates: bool = True) -> "FedRbeSite | None":
+        settings = folder.read_settings(path)
+        if not (config := fedrbe.find_config(path)):
+            return None
+        prepared = fedrbe.read_folder(path, config if covariates else config.model_copy(update={"covariates": []}))
+        keys = settings.model_dump() | {"last_batch": prepared.last_batch or settings.last_batch}
+        return cls(None, prepared.samples, keys, prepared.intensities, prepared=prepared)
+
+
+@dataclass(frozen=True)
+class _Either(Site):
+    """A lone AnnData, which holds whatever the study takes."""
+
+
+def as_source(given: object) -> Site | Path:
+    """What users may give for a site."""
+    if isinstance(given, str | PathLike):
+        return Path(given)
+    if is_anndata(given):
+        return _Either(counts=given)
+    if not isinstance(given, Site):
+        raise InputError(f"give a site as a folder, a fedomics.Site or an AnnData, not as {type(given).__name__}")
+    return given
+
+
+class Sheet(NamedTuple):
+    name: str
+    table: pd.DataFrame
+
+
+class Matrix(NamedTuple):
+    name: str
+    content: Content
+    beside: Beside | None = None
+    least: int = 0  # the site's own minimum of values per feature
+
+
+class Source(Protocol):
+    settings: Settings
+
+    def sheet(self, columns: Collection[str], review: Review) -> Sheet | None:
+        """None if there is none, or it has a problem. `columns` are those to expect."""
+
+    def matrix(self, layer: str, takes: str, ids: Collection[str], review: Review) -> Matrix | None:
+        """None if it has a problem. Its content's `kind` is set."""
+
+
+def open_source(given: Site | Path, rules: InputRules) -> Source:
+    site = FedRbeSite.open(given, covariates=not rules.alone) if isinstance(given, Path) else given
+    if isinstance(site, FedRbeSite):
+        return _FedRbe(site, rules.alone)
+    return _Tables(site) if site else Folder(Path(str(given)))
+
+
+def _of_layer(given: Any, layer: str) -> Any:
+    return given.get(layer) if isinstance(given, Mapping) else None if layer else given
+
+
+def _kinds(takes: str) -> list[str]:
+    return ["counts", "intensities"] if takes == "counts" else ["intensities", "counts"]
+
+
+def _matrix(name: str, content: Content, kind: str, given: list[Beside], feature_id: str | None) -> Matrix:
+    content = replace(content, kind=content.kind or kind)
+    if feature_id and (unnamed := as_text(content.table.index).isin(("", "NA"))).any():
+        note = f"left out {unnamed.sum():,} rows that have no {feature_id!r}"
+        lengths = None if content.lengths is None else content.lengths[~unnamed]
+        content = replace(content, table=content.table[~unnamed], lengths=lengths, notes=(*content.notes, note))
+    if len(given) > 1:
+        raise InputError("there are both lengths and offsets. Keep one.")
+    own = None if content.lengths is None else Beside("lengths", name, content.lengths)
+    return Matrix(name, content, (given[0] if given else own) if content.kind == "counts" else None)
+
+
+class _Tables:
+    def __init__(self, site: Site) -> None:
+        self._site, self.settings = site, Settings.checked(site.settings, "settings", InputError)
+
+    def sheet(self, columns: Collection[str], review: Review) -> Sheet | None:
+        if not isinstance(self._site.samples, pd.DataFrame | None):
+            raise InputError("give samples, as a pandas DataFrame")
+        return None if self._site.samples is None else Sheet(SHEET, with_ids(self._site.samples, columns))
+
+    def matrix(self, layer: str, takes: str, ids: Collection[str], review: Review) -> Matrix | None:
+        given = {name: _of_layer(getattr(self._site, name), layer) for name in ("counts", "intensities", *_BESIDE)}
+        given = {name: table for name, table in given.items() if table is not None}
+        kinds, feature_id = (
+            [kind for kind in _kinds(takes) if kind in given],
+            _of_layer(self.settings.feature_id, layer),
+        )
+        if len(kinds) != 1 or not (isinstance(table := given[kinds[0]], pd.DataFrame) or is_anndata(table)):
+            raise InputError(
+                f"give either counts or intensities{layer and f' for {layer!r}'}, as a pandas DataFrame or an AnnData"
+            )
+        kind = _kinds(takes)[0] if isinstance(self._site, _Either) else kinds[0]
+        if is_anndata(table):
+            content = from_anndata(table, kind, feature_id)
+        else:
+            limits.check_shape(*table.shape)
+            ids = ids or as_text(table.select_dtypes("number").columns).tolist()
+            content = recognise(with_ids(table, ids), "table", feature_id, self.settings.quantity)
+        if not all(isinstance(given[name], pd.DataFrame) for name in _BESIDE if name in given):
+            raise InputError("give lengths or offsets as a pandas DataFrame, like the counts")
+        beside = [Beside(name, name, with_ids(given[name], ids)) for name in _BESIDE if name in given]
+        return _matrix(f"{layer} {kind}".strip(), content, kind, beside, feature_id)
+
+
+class _FedRbe:
+    def __init__(self, site: FedRbeSite, alone: bool) -> None:
+        self._prepared, self._alone, self.settings = site.prepared, alone, Settings.model_validate(site.settings)
+
+    def sheet(self, columns: Collection[str], review: Review) -> Sheet | None:
+        return Sheet(self._prepared.config.design_filename or "design", self._prepared.samples)
+
+    def matrix(self, layer: str, takes: str, ids: Collection[str], review: Review) -> Matrix | None:
+        if layer:
+            raise InputError("a fedRBE folder holds one matrix, and this study takes several")
+        prepared, config = self._prepared, self._prepared.config
+        values = prepared.intensities if self._alone else prepared.without_lone_values(self.settings.exclude)
+        return Matrix(config.data_filename, Content(values, "fedRBE", _kinds(takes)[0]), least=config.min_samples)
+
+
+class Folder:
+    def __init__(self, path: Path, settings: Settings | None = None) -> None:
+        self._path, self.settings = path, settings or folder.read_settings(path)
+
+    def sheet(self, columns: Collection[str], review: Review) -> Sheet | None:
+        if where := folder.find(self._path, SHEET, self.settings.files.samples):
+            with review.at(where.name):
+                return Sheet(where.name, read_words(where, SHEET, columns))
+        return None
+
+    def matrix(self, layer: str, takes: str, ids: Collection[str], review: Review) -> Matrix | None:
+        kinds = _kinds(takes)
+        kind, where = next(((kind, found) for kind in kinds if (found := self._find(layer, kind))), (kinds[0], None))
+        if not (where := where or (None if layer else folder.find_by_own_name(self._path, kinds))):
+            raise InputError(folder.how_to_name(f"{layer}.{kind}".lstrip("."), "there is none"))
+        expected, feature_id = [*ids, *self.settings.rename], _of_layer(self.settings.feature_id, layer)
+
+        content, beside = None, []
+        with review.at(where.name):
+            if where.path.is_dir():
+                content = read_samples(where, self.settings, self._tx2gene, review)
+            else:
+                content = read_matrix(where, kind, expected, feature_id, self.settings.quantity)
+        for name in _BESIDE if kind == "counts" else ():
+            if found := self._find(layer, name) or (
+                self._lengths_of_nf_core(where, layer) if name == "lengths" else None
+            ):
+                with review.at(found.name):
+                    beside.append(Beside(name, found.name, read_matrix(found, name, expected, feature_id).table))
+        return _matrix(where.name, content, kind, beside, feature_id) if content else None
+
+    def _find(self, layer: str, kind: str) -> Location | None:
+        named = _of_layer(getattr(self.settings.files, kind), layer)
+        return folder.find(self._path, f"{layer}.{kind}".lstrip("."), named)
+
+    def _lengths_of_nf_core(self, counts: Location, layer: str) -> Location | None:
+        path = counts.path.parent / counts.path.name.replace("_counts.tsv", "_lengths.tsv")
+        is_theirs = ".merged." in path.name and path != counts.path and path.is_file()
+        return Location(path, path.name) if is_theirs and not self._find(layer, "offsets") else None
+
+    def _tx2gene(self) -> pd.Series | None:
+        if not (where := folder.find(self._path, "tx2gene", self.settings.files.tx2gene)):
+            return None
+        try:
+            return read_tx2gene(where)
+        except InputError as error:
+            raise InputError(f"{where.name}: {error}") from None
