@@ -48,8 +48,8 @@ def one_row_each(cohort: Cohort, rules: InputRules, review: Review) -> Cohort:
     unnamed = np.asarray((lengths == 0) | (lengths > LONGEST_CELL))
     if unnamed.any():
         review.problem(
-            f"feature number {', '.join(map(str, np.flatnonzero(unnamed)[:5] + 1))} needs an id of 1 to {LONGEST_CELL:,} "
-            "characters, in the first column. Give it one, or remove the row."
+            f"feature number {', '.join(map(str, np.flatnonzero(unnamed)[:5] + 1))} needs an id of 1 to "
+            f"{LONGEST_CELL:,} characters, in the first column. Give it one, or remove the row."
         )
         cohort = cohort.take(np.flatnonzero(~unnamed))
         ids = cohort.features

@@ -53,8 +53,7 @@ def find(folder: Path, stem: str, named: str | None) -> Location | None:
     if named:
         return _named(folder, stem, named)
     found = [path for path in entries(folder) if f"{path.name}.".casefold().startswith(f"{stem.casefold()}.")]
-    takes_folder = stem.endswith("counts")
-    return _only(folder, stem, [path for path in found if not path.is_dir() or takes_folder])
+    return _only(folder, stem, [path for path in found if not path.is_dir()] or found * stem.endswith("counts"))
 
 
 def find_by_own_name(folder: Path, kinds: Iterable[str]) -> Location | None:

@@ -197,9 +197,7 @@ class Folder:
             else:
                 content = read_matrix(where, kind, expected, feature_id, self.settings.quantity)
         for name in _BESIDE if kind == "counts" else ():
-            if found := self._find(layer, name) or (
-                self._lengths_of_nf_core(where, layer) if name == "lengths" else None
-            ):
+            if found := self._find(layer, name):
                 with review.at(found.name):
                     beside.append(Beside(name, found.name, read_matrix(found, name, expected, feature_id).table))
         return _matrix(where.name, content, kind, beside, feature_id) if content else None
@@ -207,11 +205,6 @@ class Folder:
     def _find(self, layer: str, kind: str) -> Location | None:
         named = _of_layer(getattr(self.settings.files, kind), layer)
         return folder.find(self._path, f"{layer}.{kind}".lstrip("."), named)
-
-    def _lengths_of_nf_core(self, counts: Location, layer: str) -> Location | None:
-        path = counts.path.parent / counts.path.name.replace("_counts.tsv", "_lengths.tsv")
-        is_theirs = ".merged." in path.name and path != counts.path and path.is_file()
-        return Location(path, path.name) if is_theirs and not self._find(layer, "offsets") else None
 
     def _tx2gene(self) -> pd.Series | None:
         if not (where := folder.find(self._path, "tx2gene", self.settings.files.tx2gene)):
