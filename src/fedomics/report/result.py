@@ -13,6 +13,7 @@ from fedomics.correction import Correction
 from fedomics.methods.outcome import reasons_table
 from fedomics.report.folder import write_folder
 from fedomics.report.page import render_page
+from fedomics.report.reproduce import reproduce_script
 from fedomics.report.tsv import to_tsv
 
 FDR_LEVEL = 0.05
@@ -80,5 +81,6 @@ class Result:
                 files[f"sites/{site}/dropped.tsv"] = to_tsv(reasons_table(own.left_out))
 
         files["report.html"] = render_page(self.run, self.tables, self.summary()).encode()
+        files["reproduce.R"] = reproduce_script(self.run).encode()
         files["run.json"] = json.dumps(self.run, indent=2, ensure_ascii=False).encode() + b"\n"
         return files
