@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedomics.inputs.cohort import Cohort
+from fedomics.methods.classifier import Classifier
 from fedomics.methods.transforms import Transform
 
 
@@ -18,6 +19,22 @@ class Outcome:
     notices: list[str] = field(default_factory=list)
     cohort: Cohort | None = None  # what later steps see, if this one changes it
     transform: Transform | None = None  # the same change, for new samples
+    classifier: Classifier | None = None
+    matrix_figures: dict[str, dict[str, float]] = field(default_factory=dict)  # if it took several, one by one
+
+    @classmethod
+    def of_matrices(cls, outcomes: dict[str, "Outcome"]) -> "Outcome":
+        """Each named matrix gets a folder of its own."""
+        if "" in outcomes:
+            return outcomes[""]
+        whole = cls()
+        for matrix, outcome in outcomes.items():
+            whole.shared |= {f"{matrix}/{name}": table for name, table in outcome.shared.items()}
+            whole.own |= {f"{matrix}/{name}": table for name, table in outcome.own.items()}
+            whole.comparisons |= {f"{matrix}/{name}": text for name, text in outcome.comparisons.items()}
+            whole.notices += [f"{matrix}: {notice}" for notice in outcome.notices]
+            whole.matrix_figures[matrix] = outcome.figures
+        return whole
 
     def list_dropped(self, features: pd.Index, reasons: np.ndarray) -> None:
         gone = reasons != ""

@@ -6,15 +6,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from fedomics import __version__
 from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.traffic import Traffic
 from fedomics.correction import Correction
-from fedomics.methods.transforms import Transform
+from fedomics.model import Model
 from fedomics.report.result import Result, SiteResult
 from fedomics.run import Findings
-from fedomics.study import steps as step_keys
 from fedomics.study.schema import Study
+from fedomics.version import VERSION
 
 RUN_FORMAT = 1
 
@@ -24,12 +23,12 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "formulaic")
 def site_result(study: Study, name: str, findings: Findings, ledger: Ledger, notes: Sequence[str]) -> SiteResult:
     left_out, outcomes = findings.left_out, findings.steps
     notes = [*notes, *[f"left out {len(left_out):,} features: see its dropped.tsv"] * bool(left_out)]
-    transforms: list[Transform] = []
-    corrections = {}
-    for step in study.steps:
-        transforms += filter(None, [outcomes[step.name].transform])
-        if isinstance(step, step_keys.Correction):
-            corrections[step.name] = Correction(study.name, name, study.steps[0].takes, study.features, [*transforms])
+    corrections = {
+        f"{step}/{matrix}" if matrix else step: Correction(
+            study.name, name, study.takes(matrix), study.features, [*transforms], matrix
+        )
+        for (step, matrix), transforms in findings.corrections.items()
+    }
     own = {step: outcome.own for step, outcome in outcomes.items()}
     return SiteResult(own, ledger, notes, left_out, corrections)
 
@@ -45,7 +44,7 @@ def assemble(
     """Only the shared part of `findings` is read, so they may be any party's."""
 
     def annotated(table: pd.DataFrame) -> pd.DataFrame:
-        if annotation is None:
+        if annotation is None or table.index.name != "feature":
             return table
         return table.join(annotation.rename(columns=lambda name: f"{name}.annotation" if name in table else name))
 
@@ -63,18 +62,32 @@ def assemble(
     record = {
         "format": RUN_FORMAT,
         "study": study.model_dump(mode="json"),
-        "versions": {"fedomics": __version__, "python": platform.python_version(), **libraries},
+        "versions": {"fedomics": VERSION, "python": platform.python_version(), **libraries},
         "sites": list(traffic.bytes_sent),
         **traffic._asdict(),
         "seconds": {phase: round(spent, 4) for phase, spent in seconds.items()},
         "steps": {
             step: {
-                # JSON has no infinity, which prior degrees of freedom can be.
-                **{key: value if value != float("inf") else "Inf" for key, value in outcome.figures.items()},
+                **_plain(outcome.figures),
+                **(
+                    {"matrices": {name: _plain(figures) for name, figures in each.items()}}
+                    if (each := outcome.matrix_figures)
+                    else {}
+                ),
                 "comparisons": outcome.comparisons,
                 "notices": outcome.notices,
             }
             for step, outcome in steps.items()
         },
     }
-    return Result(tables, sites, record)
+    models = {
+        step: Model(study.name, study.features, {name: study.takes(name) for name, *_ in learnt.inputs}, learnt)
+        for step, outcome in steps.items()
+        if (learnt := outcome.classifier)
+    }
+    return Result(tables, sites, record, models)
+
+
+def _plain(figures: dict[str, float]) -> dict[str, float | str]:
+    """JSON has no infinity, which prior degrees of freedom can be."""
+    return {key: value if value != float("inf") else "Inf" for key, value in figures.items()}

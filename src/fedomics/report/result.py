@@ -1,7 +1,7 @@
 """Everything that a run found."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,12 @@ import pandas as pd
 from fedomics.boundary.ledger import Ledger
 from fedomics.correction import Correction
 from fedomics.methods.outcome import reasons_table
+from fedomics.model import Model
 from fedomics.report.folder import write_folder
 from fedomics.report.page import render_page
 from fedomics.report.reproduce import reproduce_script
+from fedomics.report.summary import summarize
 from fedomics.report.tsv import to_tsv
-
-FDR_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class SiteResult:
     ledger: Ledger
     notes: list[str]
     left_out: dict[str, str]  # its features that no step saw, and why
-    corrections: dict[str, Correction]  # by step
+    corrections: dict[str, Correction]  # by step, or by "step/matrix"
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +37,7 @@ class Result:
     tables: dict[str, dict[str, pd.DataFrame]]
     sites: dict[str, SiteResult]
     run: dict[str, Any]  # as in run.json
+    models: dict[str, Model] = field(default_factory=dict)  # by step
 
     def __getitem__(self, step: str) -> dict[str, pd.DataFrame]:
         return self.tables[step]
@@ -45,24 +46,8 @@ class Result:
         return "\n".join(self.summary())
 
     def summary(self) -> list[str]:
-        """What was found, in a sentence per test, and then any notices."""
-        lines = []
-        for step, details in self.run["steps"].items():
-            for name, comparison in details["comparisons"].items():
-                table = self.tables[step][name]
-                called = table[table["FDR" if "FDR" in table else "adj.P.Val"] < FDR_LEVEL]
-                line = f"{step}/{name} ({comparison}): {len(called):,} of {len(table):,} features at FDR < {FDR_LEVEL}"
-                if "logFC" in table:
-                    line += f", {(called['logFC'] > 0).sum():,} up and {(called['logFC'] < 0).sum():,} down"
-                lines.append(line + ".")
-            if "variance" in self.tables[step] and not details["comparisons"]:
-                line = f"{step}: corrected {details['features']:,} features, on the log scale that they came in."
-                if "batch_before" in details:
-                    before, after = details["batch_before"], details["batch_after"]
-                    line += f" The median share of variance due to batch went from {before:.1%} to {after:.1%}."
-                lines.append(line)
-            lines += [f"{step}: {notice}" for notice in details["notices"]]
-        return lines
+        """What was found, in a sentence or two per step, and any notices."""
+        return summarize(self.run, self.tables)
 
     def save(self, out: str | PathLike[str]) -> Path | None:
         """Write the output folder, whole or not at all. Returns where an earlier run in it was moved to, if any."""
@@ -72,6 +57,7 @@ class Result:
         files = {
             f"{step}/{name}.tsv": to_tsv(table) for step, named in self.tables.items() for name, table in named.items()
         }
+        files |= {f"{step}/model.json": model.to_json() for step, model in self.models.items()}
         for site, own in self.sites.items():
             for step, named in own.tables.items():
                 files |= {f"sites/{site}/{step}/{name}.tsv": to_tsv(table) for name, table in named.items()}

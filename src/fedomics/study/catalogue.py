@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fedomics.study.learning import KMeans, Pca, RandomForest
 from fedomics.study.steps import RAW_COUNTS, Correction, CountTesting, Edger, EdgerQl, Limma, Log2, LogCpm, Step
 
 METHODS: dict[str, type[Step]] = {
@@ -13,6 +14,9 @@ METHODS: dict[str, type[Step]] = {
     "log2": Log2,
     "remove-batch-effect": Correction,
     "combat": Correction,
+    "pca": Pca,
+    "kmeans": KMeans,
+    "random-forest": RandomForest,
 }
 
 

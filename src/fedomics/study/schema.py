@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from fedomics.study.catalogue import check_order, to_step
 from fedomics.study.formula import SITE, Formula, Kind
-from fedomics.study.names import any_case, check_distinct
+from fedomics.study.names import FileName, any_case, check_distinct
 from fedomics.study.rules import FeatureRules, InputRules, SampleRules
 from fedomics.study.steps import Step
 from fedomics.study.toml import Table, suggest
@@ -30,6 +30,7 @@ class Study(Table):
     precision: Annotated[str, any_case("protected", "exact")] = "protected"
     masking: Annotated[str, any_case("pairwise", "compensator")] = "pairwise"
     seed: int = Field(default=0, ge=0)
+    matrices: list[FileName] = []  # where each site holds several, on the same samples
     variables: dict[str, Annotated[Kind, BeforeValidator(_kind)]] = {}
     samples: SampleRules = Field(default_factory=SampleRules)
     features: FeatureRules = Field(default_factory=FeatureRules)
@@ -53,8 +54,23 @@ class Study(Table):
                 step.check(self.kept_variables)
             except ValueError as error:
                 raise ValueError(f"step {step.name!r}: {error}") from None
-        check_order(self.steps)
+            for name in (name for name in step.matrices if name not in self.matrices):
+                hint = suggest(name, self.matrices) if self.matrices else "Name them all at the top of the study."
+                raise ValueError(f"step {step.name!r}: {name!r} is not one of the study's `matrices`. {hint}")
+        check_distinct(self.matrices, "matrix", reserved=("samples", "counts", "intensities"))
+        for matrix in self.matrices or [""]:
+            if not (steps := [step for step in self.steps if matrix in self.matrices_of(step)]):
+                raise ValueError(f"no step takes the matrix {matrix!r}. Remove it from `matrices`.")
+            check_order(steps)
         return self
+
+    def matrices_of(self, step: Step) -> list[str]:
+        """A study's only matrix is without a name."""
+        return [name for name in self.matrices if name in (step.matrices or self.matrices)] or [""]
+
+    def takes(self, matrix: str) -> str:
+        """The scale on which sites must hold that matrix."""
+        return next(step.takes for step in self.steps if matrix in self.matrices_of(step))
 
     @property
     def kept_variables(self) -> dict[str, Kind]:
@@ -74,7 +90,8 @@ class Study(Table):
     @cached_property
     def input_rules(self) -> InputRules:
         columns = {name: kind for step in self.steps for name, kind in step.columns(self.variables).items()}
-        return InputRules(self.steps[0].takes, self.variables, columns, self.samples, self.features)
+        matrices = {name: self.takes(name) for name in self.matrices}
+        return InputRules(self.steps[0].takes, self.variables, columns, self.samples, self.features, matrices=matrices)
 
     @property
     def digest(self) -> str:

@@ -1,0 +1,116 @@
+"""The sums that `pca`, `kmeans` and `random-forest` release. Those marked "Site-level" describe a single site."""
+
+from fedomics.boundary.releases import Release, _declare
+
+FEATURE_MOMENTS = _declare(
+    Release(
+        "feature-moments",
+        "For each feature that enough samples have, the sum of its values and of their squares.",
+        resolution=2.0**-44,
+        bound=2.0**60,
+    )
+)
+DISTANCE_HISTOGRAM = _declare(
+    Release("distance-histogram", "How many samples lie at each rough distance from the mean profile.")
+)
+PROJECTED_COVARIANCE = _declare(
+    Release(
+        "projected-covariance",
+        "Covariances along a few directions, as shares of all variance, and how evenly the samples add to them.",
+        resolution=2.0**-32,
+        exact_resolution=2.0**-48,
+        bound=2.0**10,
+    )
+)
+BLURRED_COMPONENTS = _declare(
+    Release(
+        "blurred-components",
+        "Steps towards the loadings: weighted sums of all profiles, under secret noise of three times their variance.",
+        resolution=2.0**-6,
+        exact_resolution=2.0**-40,
+        bound=2.0**18,
+    )
+)
+LIKENESS_COUNTS = _declare(
+    Release(
+        "likeness-counts",
+        "How many samples resemble each component or pair of them, and how many sites ask for each amount of noise.",
+    )
+)
+LOADINGS = _declare(
+    Release(
+        "loadings",
+        "The loadings: weighted sums of all profiles, under as much noise as keeps them unlike any one sample.",
+        resolution=2.0**-12,
+        exact_resolution=2.0**-40,
+        bound=2.0**18,
+    )
+)
+CLUSTER_SUMS = _declare(
+    Release(
+        "cluster-sums",
+        "For each trial cluster, its size, and the sum of its scores under secret noise as large as any one sample's.",
+        resolution=2.0**-16,
+        exact_resolution=2.0**-32,
+        bound=2.0**26,
+    )
+)
+CLUSTER_FIT = _declare(
+    Release(
+        "cluster-fit",
+        "For each trial clustering, the sums of squared distances to the centres and of silhouettes.",
+        resolution=2.0**-8,
+        exact_resolution=2.0**-28,
+        bound=2.0**30,
+    )
+)
+CENTROIDS = _declare(
+    Release(
+        "centroids",
+        "For each final cluster, the sum of its profiles, under secret noise as large as any one sample's profile.",
+        resolution=2.0**-8,
+        exact_resolution=2.0**-30,
+        bound=2.0**28,
+    )
+)
+CLUSTERS_BY_LABEL = _declare(Release("clusters-by-label", "How many samples of each level are in each cluster."))
+CLUSTERS_BY_SITE = _declare(
+    Release(
+        "clusters-by-site",
+        "Site-level: how many of a site's samples are in each cluster, without the small counts.",
+    )
+)
+FOLD_SIZES = _declare(
+    Release(
+        "fold-sizes",
+        "How many samples of each class each fold holds out and each tree draws. Site-level, if a site is left out.",
+        uses_expression=False,
+    )
+)
+NODE_COUNTS = _declare(
+    Release(
+        "node-counts",
+        "For each node of a tree and some features, how many samples of each class are in four bins or missing.",
+        bound=2.0**52,
+    )
+)
+NODE_COUNTS_WITHOUT_SITE = _declare(
+    Release(
+        "node-counts-without-site",
+        "Site-level: node counts over all sites but one. With the others, they outline that site's values by class.",
+        bound=2.0**52,
+    )
+)
+PREDICTION_COUNTS = _declare(
+    Release(
+        "prediction-counts",
+        "How many held-out samples of each class were given each class, and each rough probability.",
+    )
+)
+SITE_METRICS = _declare(
+    Release(
+        "site-metrics",
+        "Site-level: the MCC, F1, balanced accuracy and AUC at a site, of the forest that was grown without it.",
+        resolution=2.0**-12,
+    )
+)

@@ -1,0 +1,1 @@
+"""Learning across sites: principal components, clusters and a classifier."""

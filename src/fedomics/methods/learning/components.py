@@ -1,0 +1,182 @@
+"""Each sample's scores on the leading principal components, found without opening any sharp profile.
+
+This is block Lanczos: the hub keeps a growing set of directions, and takes the best combinations of them. Every new
+direction is opened under noise of three times its variance. Noise mostly points where no sample lies, so the next
+product with the samples sheds it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fedomics.boundary.learning_releases import BLURRED_COMPONENTS, DISTANCE_HISTOGRAM, PROJECTED_COVARIANCE
+from fedomics.boundary.sites import Sites
+from fedomics.inputs.cohort import Cohort
+from fedomics.methods.learning import profiles as profile_releases
+from fedomics.methods.learning.profiles import MISSING, Profiles, survey
+from fedomics.methods.learning.secret import Secret
+from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.outcome import Outcome
+from fedomics.stats.arrays import Bools, Floats
+from fedomics.stats.threads import in_blocks
+from fedomics.study.learning import OnComponents
+from fedomics.study.schema import Study
+
+RELEASES = (*profile_releases.RELEASES, DISTANCE_HISTOGRAM, PROJECTED_COVARIANCE, BLURRED_COMPONENTS)
+BLUR = 3.0  # variance of the noise over that of the signal
+PROBES = 32  # random directions: the start, and a measure of each vector's length before it is opened
+
+_SPARE = 4  # components beyond those wanted, which speed convergence
+_STEPS, _STEPS_AFTER_REWEIGHTING, _MOST_STEPS = 5, 3, 7
+_SAMPLES_PER_COMPONENT = 3
+_DISTANCE_BINS = 2.0 ** np.arange(-40, 1, 0.5)  # squared, as shares of all variance
+
+
+@dataclass(frozen=True)
+class Components:
+    profiles: Profiles
+    units: Floats  # of each feature
+    standard: Floats  # [own samples, features]: centred, and in those units
+    weights: Floats  # of own samples; under 1 for outliers
+    scores: Floats  # [own samples, components]
+    variances: Floats  # sums of the squared, weighted scores over all sites
+    lengths: Floats  # roughly, the squared lengths of `combine`'s totals
+    secret: Secret
+
+    def combine(self) -> Floats:
+        """[components, features]: this site's term of each loading, whose total has a variance near 1."""
+        return _combine(self.standard, self.weights, self.scores, self.variances, self.lengths)
+
+    def describe(self, step: OnComponents) -> Outcome:
+        profiles, found = self.profiles, len(self.variances)
+        incomplete = int(np.sum(profiles.reasons == MISSING))
+        outcome = Outcome(figures={"samples": profiles.samples, "features": len(profiles.features)})
+        outcome.figures |= {"features_with_missing_values": incomplete, "components": found}
+        outcome.list_dropped(profiles.all_features, profiles.reasons)
+        if incomplete:
+            outcome.notices.append(f"features left out for missing values: {incomplete:,}.")
+        if found < step.components and "components" in step.model_fields_set:
+            outcome.notices.append(f"there are enough samples and features for only {found} components.")
+        return outcome
+
+
+def find_components(
+    step: OnComponents, study: Study, layers: dict[str, Cohort], sites: Sites, exact_steps: int = _MOST_STEPS
+) -> Components:
+    sites.phase("centring and scaling")
+    profiles = survey(layers, study.formulas[step.model], 1.0 if step.missing == "omit" else 0.5, sites)
+    units, total = sites.once(lambda: _units(profiles, step.scale))
+    standard = _standardize(profiles, units)
+    most = profiles.samples - 1 if sites.exact else max(profiles.samples // _SAMPLES_PER_COMPONENT, 1)
+    wanted, group = min(step.components, most), fewest_values(sites)
+    secret = Secret(standard, wanted, study.seed)
+
+    sites.phase("components")
+    weights = np.ones(len(standard)) if sites.exact else _first_weights(standard, total, group, sites)
+    space = _Space(len(units), wanted + _SPARE, total, group)
+    probed = standard @ sites.once(lambda: space.start(study.seed)).T
+    along, done, last = probed, 0, exact_steps if sites.exact else _STEPS
+    while True:
+        weighted = along * (weights**2 / total)[:, None]
+        products = (PROJECTED_COVARIANCE.of(part.T @ weighted) for part in (along, probed))
+        best = _Best(*sites.sum_then(space.best, *products))
+        scores = along @ best.rotation
+        if done == last:
+            kept = scores[:, :wanted], best.variances[:wanted], best.lengths[:wanted]
+            return Components(profiles, units, standard, weights, *kept, secret)
+
+        done += 1
+        own = _combine(standard, weights, scores, best.variances, best.lengths)
+        if not sites.exact:
+            own += np.sqrt(BLUR / len(sites.names)) * secret.normal(own.shape, "step", done)
+        may_reweight = not sites.exact and 1 < done <= _MOST_STEPS - _STEPS_AFTER_REWEIGHTING
+        shares = ((scores * weights[:, None]) ** 2 / best.variances)[:, : wanted * may_reweight]
+        parts = BLURRED_COMPONENTS.of(own), PROJECTED_COVARIANCE.of(np.sum(shares**2, axis=0))
+        directions, narrow = sites.sum_then(space.extend, *parts)
+        if narrow.any():
+            weights = weights / np.sqrt(np.maximum(2 * group * shares[:, narrow].max(axis=1) - 1, 1))
+            along, last = along[:, :0], max(last, done + _STEPS_AFTER_REWEIGHTING)
+        along = np.hstack([along, standard @ directions.T])
+
+
+class _Best(NamedTuple):
+    rotation: Floats  # [directions, components]
+    variances: Floats
+    lengths: Floats
+
+
+class _Space:
+    """The orthonormal directions so far. Only the hub calls these methods."""
+
+    def __init__(self, features: int, width: int, total: float, group: int) -> None:
+        self._directions = np.empty((0, features))
+        self._width, self._total, self._group = width, total, group
+
+    def start(self, seed: int) -> Floats:
+        shape = max(PROBES, self._width), self._directions.shape[1]
+        return self._add(np.random.default_rng(seed).standard_normal(shape))
+
+    def best(self, products: Floats, with_probes: Floats) -> _Best:
+        shares, rotation = np.linalg.eigh(products)
+        order = np.flatnonzero(shares > 1e-7 * shares[-1] + 1e-8)[::-1][: self._width]
+        shares, rotation = shares[order], rotation[:, order]
+        rotation *= np.sign(rotation[np.abs(rotation).argmax(axis=0), np.arange(len(order))])  # LAPACK's signs vary
+        lengths = np.mean((with_probes @ rotation) ** 2, axis=0) * self._directions.shape[1] / shares
+        return _Best(rotation, shares * self._total, np.maximum(lengths, shares) * self._total)
+
+    def extend(self, vectors: Floats, concentrations: Floats) -> tuple[Floats, Bools]:
+        """The new directions, and the components that rest on fewer samples than a group."""
+        narrow = concentrations > 1 / self._group
+        if narrow.any():  # old directions, summed again with new weights, would differ by the outlier's own scores
+            self._directions = self._directions[:0]
+        return self._add(vectors), narrow
+
+    def _add(self, vectors: Floats) -> Floats:
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        for least in (1e-20, 0.25):  # the second pass mends the rounding errors of the first
+            vectors = vectors - vectors @ self._directions.T @ self._directions
+            squares, mixes = np.linalg.eigh(vectors @ vectors.T)
+            new = squares > max(least, 1e-13 * squares.max(initial=0))
+            mixes *= np.where(mixes[:1] < 0, -1, 1)
+            vectors = (mixes[:, new] / np.sqrt(squares[new])).T @ vectors
+            if new.all() and squares.min(initial=1) > 1e-3:
+                break
+        self._directions = np.vstack([self._directions, vectors])
+        return vectors
+
+
+def _units(profiles: Profiles, scale: bool) -> tuple[Floats, float]:
+    """What each feature is divided by, so that every matrix has the same variance in all; and the sum of squares."""
+    units = profiles.deviations if scale else np.ones(len(profiles.deviations))
+    variances = np.bincount(profiles.matrix, (profiles.deviations / units) ** 2)
+    units = units * np.sqrt(variances / variances[variances > 0].mean())[profiles.matrix]
+    return units, float(variances.sum() * (profiles.samples - 1))
+
+
+def _standardize(profiles: Profiles, units: Floats) -> Floats:
+    standard = np.empty(profiles.values.shape)
+
+    def fill(block: slice) -> None:
+        part = np.subtract(profiles.values[:, block], profiles.means[block], out=standard[:, block])
+        part *= 1 / units[block]
+        if not profiles.complete:
+            np.putmask(part, np.isnan(part), 0.0)
+
+    in_blocks(fill, len(standard), len(units))
+    return standard
+
+
+def _first_weights(standard: Floats, total: float, group: int, sites: Sites) -> Floats:
+    """No sample may carry much more than twice the variance that a whole group of others reach."""
+    shares = np.einsum("sg,sg->s", standard, standard) / total
+    own = np.bincount(np.searchsorted(_DISTANCE_BINS[:-1], shares), minlength=len(_DISTANCE_BINS))
+
+    def limit(counts: Floats) -> float:
+        return float(2 * _DISTANCE_BINS[np.cumsum(counts[::-1])[::-1] >= min(group, counts.sum())][-1])
+
+    return 1 / np.sqrt(np.maximum(shares / sites.sum_then(limit, DISTANCE_HISTOGRAM.of(own)), 1))
+
+
+def _combine(standard: Floats, weights: Floats, scores: Floats, variances: Floats, lengths: Floats) -> Floats:
+    return (scores * weights[:, None] ** 2 * np.sqrt(standard.shape[1] / variances / lengths)).T @ standard

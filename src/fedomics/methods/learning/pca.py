@@ -1,0 +1,63 @@
+"""`pca`: principal components of the pooled samples."""
+
+import numpy as np
+import pandas as pd
+
+from fedomics.boundary.learning_releases import PROJECTED_COVARIANCE
+from fedomics.boundary.sites import Sites
+from fedomics.methods.history import Matrices, samples_of
+from fedomics.methods.learning import components as component_releases
+from fedomics.methods.learning import loadings as loading_releases
+from fedomics.methods.learning.components import find_components
+from fedomics.methods.learning.loadings import open_loadings
+from fedomics.methods.outcome import Outcome
+from fedomics.stats.arrays import Floats, Ints
+from fedomics.study.learning import Pca
+from fedomics.study.schema import Study
+
+RELEASES = (*component_releases.RELEASES, *loading_releases.RELEASES)
+
+
+def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
+    """R: prcomp(scale. = TRUE). Unless precision is exact, outliers weigh less and some loadings carry noise."""
+    found = find_components(step, study, {name: own.cohort for name, own in matrices.items()}, sites, exact_steps=16)
+    profiles, samples = found.profiles, samples_of(matrices)
+
+    sites.phase("loadings")
+    opened, fidelity = open_loadings(found, _cells(samples, study), sites)
+    loadings = sites.once(lambda: _tidy(opened, fidelity))
+    scores = found.standard @ loadings.T / fidelity  # noise shortens the part of a loading that samples lie along
+
+    total = sites.once(lambda: float(np.sum((profiles.deviations / found.units) ** 2)))
+    squares = np.column_stack([scores**2, np.einsum("sg,sg->s", found.standard, found.standard)])
+    own = PROJECTED_COVARIANCE.of(found.weights**2 @ squares / total / (profiles.samples - 1))
+    variances, shares = sites.sum_then(lambda sums: (sums[:-1] * total, sums[:-1] / sums[-1]), own)
+
+    order = np.argsort(-variances, kind="stable")
+    names = pd.Index([f"PC{number + 1}" for number in range(len(order))])
+    table = {"variance": variances[order], "explained": shares[order], "cumulative": np.cumsum(shares[order])}
+    outcome = found.describe(step)
+    outcome.shared |= {
+        "loadings": pd.DataFrame(loadings[order].T, profiles.features, names),
+        "variance": pd.DataFrame(table | {"fidelity": fidelity[order]}, names.rename("component")),
+        "scaling": pd.DataFrame({"centre": profiles.means, "scale": found.units}, profiles.features),
+    }
+    outcome.own["scores"] = pd.DataFrame(scores[:, order], samples.index.rename("sample"), names)
+    outcome.figures["explained"] = float(table["cumulative"][-1])
+    if len(blurred := names[fidelity[order] < 1]):
+        outcome.notices.append(
+            f"the loadings of {', '.join(blurred)} carry noise, because they would resemble single samples. "
+            "See `fidelity` in variance.tsv. Scores are hardly affected."
+        )
+    return outcome
+
+
+def _cells(samples: pd.DataFrame, study: Study) -> Ints:
+    factors = [name for name in samples if isinstance(study.variables.get(name), tuple)]
+    return samples.groupby(factors).ngroup().to_numpy(np.int64) if factors else np.zeros(len(samples), np.int64)
+
+
+def _tidy(vectors: Floats, fidelity: Floats) -> Floats:
+    """Orthonormal, with the largest entry of each positive. Those without noise are first turned to their best axes."""
+    vectors = np.linalg.qr(vectors.T)[0].T
+    return vectors * np.sign(vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)])[:, None]

@@ -1,0 +1,97 @@
+"""The table that the learning steps start from: their matrices side by side, with pooled means and deviations."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fedomics.boundary.learning_releases import FEATURE_MOMENTS
+from fedomics.boundary.releases import COVERAGE, GROUP_SIZES
+from fedomics.boundary.sites import Group, Sites
+from fedomics.inputs.cohort import Cohort
+from fedomics.methods.features import sites_needed
+from fedomics.methods.linear.coverage import drop, fewest_values, require_features
+from fedomics.stats.arrays import Floats, Ints
+from fedomics.stats.threads import in_blocks
+from fedomics.study.formula import Formula
+
+RELEASES = (GROUP_SIZES, COVERAGE, FEATURE_MOMENTS)
+MISSING = "missing in some sample"
+
+
+class Joined(NamedTuple):
+    features: pd.Index  # "matrix:feature", where matrices have names
+    values: Floats
+    matrix: Ints  # of each feature
+
+
+def join(layers: dict[str, Cohort]) -> Joined:
+    names = [f"{name}:" + layer.features if name else layer.features for name, layer in layers.items()]
+    values = [layer.values for layer in layers.values()]
+    matrix = np.repeat(np.arange(len(layers)), [len(ids) for ids in names])
+    features = names[0].append(names[1:]).rename("feature")
+    return Joined(features, values[0] if len(values) == 1 else np.hstack(values), matrix)
+
+
+@dataclass(frozen=True)
+class Profiles:
+    features: pd.Index
+    values: Floats  # [own samples, features]; NaN is missing
+    matrix: Ints
+    means: Floats
+    deviations: Floats
+    complete: bool
+    groups: list[Group]  # all samples, then each level of the label
+    all_features: pd.Index
+    reasons: np.ndarray  # why each of those is left out, or ""
+
+    @property
+    def samples(self) -> int:
+        """At all sites."""
+        return self.groups[0].total
+
+
+def survey(layers: dict[str, Cohort], formula: Formula, least_share: float, sites: Sites) -> Profiles:
+    """Takes the features that vary, and have a value in at least that share of all samples."""
+    features, values, matrix = join(layers)
+    members = formula.shared_groups(next(iter(layers.values())).samples)
+    own_sizes = [int(group.sum()) for group in members.values()]
+    sizes = sites.sum(GROUP_SIZES.of(own_sizes))[0].astype(int).tolist()
+    groups = [Group(*group) for group in zip(members, own_sizes, sizes, strict=True)]
+    sites.admit(groups)
+
+    own_counts, *own_moments = np.hstack(in_blocks(lambda block: _moments(values[:, block]), *values.shape))
+    counts, holders = sites.sum(COVERAGE.of(own_counts), COVERAGE.of(own_counts > 0))
+    least, reasons = min(fewest_values(sites), sizes[0]), np.full(len(features), "", object)
+    reasons[counts < least] = f"under {least} values"
+    reasons[holders < sites_needed(sites)] = f"measured at fewer than {sites_needed(sites)} sites"
+    reasons[counts < least_share * sizes[0]] = MISSING if least_share == 1 else "missing in most samples"
+    if least_share == 1 and (reasons == MISSING).all():
+        reasons[:] = f'{MISSING}. Set missing = "mean" in this step to fill the gaps'
+    require_features(reasons)
+    counts = counts[reasons == ""]
+
+    def spread(sums: Floats, squares: Floats) -> tuple[Floats, Floats]:
+        about_mean = squares - sums**2 / counts
+        return sums / counts, np.sqrt(
+            np.where(about_mean > 1e-12 * (squares + 1), about_mean, 0) / (counts - 1 + 1e-300)
+        )
+
+    means, deviations = sites.sum_then(spread, *(FEATURE_MOMENTS.of(part[reasons == ""]) for part in own_moments))
+    varies = deviations > 0
+    drop(reasons, ~varies, "the same in all samples")
+    require_features(reasons)
+    kept, complete = reasons == "", bool((counts[varies] == sizes[0]).all())
+    values = values if kept.all() else values.compress(kept, axis=1)
+    moments = means[varies], deviations[varies]
+    return Profiles(features[kept], values, matrix[kept], *moments, complete, groups, features, reasons)
+
+
+def _moments(values: Floats) -> Floats:
+    counts, sums = np.full(values.shape[1], len(values)), values.sum(axis=0)
+    if np.isnan(sums).any():
+        missing = np.isnan(values)
+        values = np.where(missing, 0.0, values)
+        counts, sums = counts - missing.sum(axis=0), values.sum(axis=0)
+    return np.array([counts, sums, np.einsum("sg,sg->g", values, values)])

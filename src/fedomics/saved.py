@@ -1,0 +1,86 @@
+"""What a saved correction and a saved model share: steps as JSON, and reading new samples."""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from os import PathLike
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from fedomics.errors import InputError
+from fedomics.inputs.cohort import Cohort
+from fedomics.inputs.site import Site, load
+from fedomics.methods.transforms import BatchAdjustment, CountsToLogCpm, Transform
+from fedomics.study.formula import SITE, Kind
+from fedomics.study.rules import FeatureRules, InputRules, SampleRules
+from fedomics.study.steps import NORM_FACTOR
+
+_KINDS = {transform.kind: transform for transform in get_args(Transform)}
+_ARRAYS = ("reference", "shift", "scale", "typical")
+
+
+def to_json(content: dict[str, Any]) -> bytes:
+    return json.dumps(content, ensure_ascii=False, allow_nan=False, default=_plain).encode()
+
+
+@contextmanager
+def opened(path: str | PathLike[str], known_format: int, kind: str) -> Iterator[dict[str, Any]]:
+    """The file's content. Whatever is wrong with it, there or in the block, becomes a plain error."""
+    try:
+        saved = json.loads(Path(path).read_bytes())
+        if saved["format"] != known_format:
+            raise InputError(f"{path} has format {saved['format']}, which needs a newer fedomics")
+        yield saved
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, LookupError, TypeError, OverflowError):
+        raise InputError(f"{path} is not a whole {kind} from a fedomics run") from None
+
+
+def saved_rules(rules: FeatureRules) -> dict[str, Any]:
+    return rules.model_dump(include={"duplicates", "strip_versions", "zeros", "logged"})
+
+
+def saved_steps(transforms: Iterable[Transform]) -> list[dict[str, Any]]:
+    return [{"kind": t.kind} | {field.name: getattr(t, field.name) for field in fields(t)} for t in transforms]
+
+
+def loaded_steps(steps: Iterable[dict[str, Any]]) -> list[Transform]:
+    return [_transform(**step) for step in steps]
+
+
+def sheet_columns(transforms: Iterable[Transform]) -> dict[str, Kind]:
+    columns: dict[str, Kind] = {}
+    for transform in transforms:
+        if isinstance(transform, BatchAdjustment) and transform.variable != SITE:
+            columns[transform.variable] = tuple(transform.batches)
+        elif isinstance(transform, CountsToLogCpm) and transform.normalization == "given":
+            columns[NORM_FACTOR] = "number"
+    return columns
+
+
+def read_new(
+    new: Site | str | PathLike[str], matrix: str, takes: str, rules: FeatureRules, columns: dict[str, Kind]
+) -> Cohort:
+    named = {matrix: takes} if matrix else {}
+    input_rules = InputRules(takes, columns, columns, SampleRules(), rules, alone=True, matrices=named)
+    cohort = load(new if isinstance(new, Site) else Path(new), input_rules).cohort
+    return cohort.layers[matrix] if matrix else cohort
+
+
+def _plain(value: np.ndarray | pd.Index) -> Any:
+    array = np.asarray(value)
+    return np.where(pd.isna(array), np.array(None), array).tolist()
+
+
+def _transform(kind: str, **keys: Any) -> Transform:
+    for name in keys.keys() & _ARRAYS:
+        rows = [len(keys["batches"])] if name in ("shift", "scale") else []
+        keys[name] = np.array(keys[name], float).reshape(*rows, len(keys["features"]))
+    if "features" in keys:
+        keys["features"] = pd.Index(keys["features"], dtype=str)
+    return _KINDS[kind](**keys)
