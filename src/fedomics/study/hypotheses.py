@@ -62,7 +62,7 @@ def of_term(formula: Formula, term_text: str, level: str | None, versus: str | N
 def of_contrasts(formula: Formula, term_text: str, texts: list[str]) -> Hypothesis:
     """Sums of a factor's levels, or of an interaction's cells. R: makeContrasts on a design of group means."""
     _factors(formula, _find(formula, term_text), "contrast")
-    term = _names(term_text)  # cells are written in the user's order
+    term = variables_of(term_text)  # cells are written in the user's order
     levels = _factors(formula, term, "contrast")
     rows = []
     for text in texts:
@@ -75,13 +75,13 @@ def of_contrasts(formula: Formula, term_text: str, texts: list[str]) -> Hypothes
     return Hypothesis(np.array(rows), [str(number + 1) for number in range(len(rows))], description, False)
 
 
-def _names(term_text: str) -> Term:
+def variables_of(term_text: str) -> Term:
     return tuple(dict.fromkeys(name.strip(" `") for name in term_text.split(":")))
 
 
 def _find(formula: Formula, term_text: str) -> Term:
     for term in formula.terms:
-        if set(term) == set(_names(term_text)):
+        if set(term) == set(variables_of(term_text)):
             return term
     choices = [":".join(term) for term in formula.terms if term in formula.shared_terms or len(term) > 1]
     raise ValueError(f"{term_text!r} is not a term of {formula.text!r}. {suggest(term_text, choices)}")
