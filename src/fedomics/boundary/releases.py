@@ -61,6 +61,16 @@ FEATURE_IDS = _declare(
         uses_expression=False,
     )
 )
+FEATURE_OVERLAP = _declare(
+    Release(
+        "feature-overlap",
+        "For each site by name: how many features it lists, how many of them are used, and which kind of id it has.",
+        uses_expression=False,
+    )
+)
+SCALE_BANDS = _declare(
+    Release("scale-bands", "How many sites have their typical intensity, and its spread, in each band 19% wide.")
+)
 GROUP_SIZES = _declare(
     Release("group-sizes", "The number of samples in all, and in each level or combination.", uses_expression=False)
 )
