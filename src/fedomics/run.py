@@ -7,17 +7,16 @@ from importlib import import_module
 from types import ModuleType
 from typing import Protocol
 
-from fedomics.boundary.releases import FEATURE_COUNT, LEVERAGE_GAINS, Release
+from fedomics.boundary.releases import Release
 from fedomics.boundary.roster import Terms
 from fedomics.boundary.sites import Influence, Sites
-from fedomics.errors import FedomicsError, StoppedError, StudyError
+from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods import features, influence
+from fedomics.methods import agreement
 from fedomics.methods.history import History, Matrices
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.together import Answer, together
 from fedomics.methods.transforms import Transform
-from fedomics.stats.arrays import Floats
 from fedomics.study.learning import Learning
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction, Edger, Step
@@ -61,7 +60,9 @@ def terms_of(study: Study) -> Terms:
 
 
 def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
-    matrices = {name: History(matched, matched) for name, matched in _agree(study, cohort, party).items()}
+    party.begin("", agreement.RELEASES)
+    agreed, notices = agreement.agree(study, cohort, party)
+    matrices = {name: History(matched, matched) for name, matched in agreed.items()}
     left_out = {
         f"{name}:{feature}" if name else feature: reason
         for name, history in matrices.items()
@@ -78,30 +79,8 @@ def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
             findings.corrections.update(
                 {(step.name, name): matrices[name].transforms for name in study.matrices_of(step)}
             )
+    findings.steps[study.steps[0].name].notices[:0] = notices
     return findings
-
-
-def _agree(study: Study, cohort: Cohort, party: Party) -> dict[str, Cohort]:
-    """Each matrix with the same features at every party. The same rounds weigh what the study does to each sample."""
-    party.begin("", (*features.RELEASES, *influence.RELEASES))
-    party.phase("matching features")
-    layers = cohort.layers or {"": cohort}
-    models = (model for step in study.steps if step.method != "log2" for model in step.models(study.kept_variables))
-    check = influence.InfluenceCheck([study.formulas[model] for model in dict.fromkeys(models)], cohort.samples)
-    rows, basis = party.sum_then(
-        lambda rows, products: (rows.astype(int).tolist(), check.basis(products)),
-        FEATURE_COUNT.of([len(layer.features) for layer in layers.values()]),
-        check.products(),
-    )
-
-    def match(name: str, sites: Sites) -> tuple[Cohort, Floats]:
-        place = list(layers).index(name)
-        gains = LEVERAGE_GAINS.of([]) if place else check.gains(basis)
-        return features.match_features(layers[name], study.takes(name) == "counts", rows[place], sites, gains)
-
-    matched = _each_matrix(match, list(layers), party)
-    party.weigh(check.result(next(iter(matched.values()))[1]))
-    return {name: layer for name, (layer, _) in matched.items()}
 
 
 def _take(step: Step, study: Study, matrices: Matrices, party: Party) -> Outcome:
@@ -116,12 +95,4 @@ def _take(step: Step, study: Study, matrices: Matrices, party: Party) -> Outcome
 
 
 def _each_matrix(work: Callable[[str, Sites], Answer], names: list[str], party: Party) -> dict[str, Answer]:
-    def named(name: str, sites: Sites) -> Answer:
-        try:
-            return work(name, sites)
-        except FedomicsError as error:
-            if not name or isinstance(error, StoppedError):
-                raise
-            raise type(error)(f"matrix {name!r}: {error}") from None
-
-    return dict(zip(names, together(party, [partial(named, name) for name in names]), strict=True))
+    return dict(zip(names, together(party, [partial(agreement.of_matrix, work, name) for name in names]), strict=True))

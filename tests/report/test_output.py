@@ -27,6 +27,7 @@ def test_the_folder_has_the_documented_files_and_numbers_read_back_exactly(resul
     assert set(listing(tmp_path)) == own | {
         "report.html",
         "run.json",
+        "reproduce.R",
         "lrt/t.tsv",
         "lrt/dispersions.tsv",
         "lrt/dropped.tsv",

@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.releases import FEATURE_COUNT, FEATURE_IDS, FEATURE_SKETCH, Part
+from fedomics.boundary.releases import FEATURE_COUNT, FEATURE_IDS, FEATURE_OVERLAP, FEATURE_SKETCH
 from fedomics.boundary.sites import Sites
 from fedomics.errors import InputError, StudyError, some
 from fedomics.inputs.cohort import Cohort
+from fedomics.methods import overlap
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.sketch import recover, sketch
 
-RELEASES = (FEATURE_COUNT, FEATURE_SKETCH, FEATURE_IDS)
+RELEASES = (FEATURE_COUNT, FEATURE_SKETCH, FEATURE_IDS, FEATURE_OVERLAP)
 
 _FEWEST_SITES = 3
 _MOST_DOUBLINGS = 12
@@ -24,12 +25,11 @@ def sites_needed(sites: Sites) -> int:
     return min(_FEWEST_SITES, len(sites.names))
 
 
-def match_features(cohort: Cohort, counts: bool, rows: int, sites: Sites, alongside: Part) -> tuple[Cohort, Floats]:
-    """The cohort with the same features in the same order at every party.
+def match_features(cohort: Cohort, counts: bool, rows: int, sites: Sites) -> tuple[Cohort, list[str]]:
+    """The cohort with the same features in the same order at every party, and notices.
 
     Counts take the features that every site lists, because a missing row is not a count of zero. Intensities take those
-    that enough sites measured, and are missing at the others. `rows` is the sum of the tables' lengths. `alongside`
-    shares a round, and its total is returned too.
+    that enough sites measured, and are missing at the others. `rows` is the sum of the tables' lengths.
     """
     needed = len(sites.names) if counts else sites_needed(sites)
     encoded = np.array(list(map(str.encode, cohort.features.to_numpy(object))), object)
@@ -49,25 +49,31 @@ def match_features(cohort: Cohort, counts: bool, rows: int, sites: Sites, alongs
 
     places = pd.Index(chosen_keys).get_indexer(keys)
     own, others = np.flatnonzero(places >= 0), cohort.features[places < 0]
-    where = "every site" if counts else f"{needed} sites"
-    if len(own) <= (expected / 2 if counts else len(keys) / 20) and len(others):
-        raise InputError(
-            f"only {len(own)} of the {len(keys)} feature ids here are at {where}. The others include "
-            f"{some(others, 3)}. Use one kind of id at all sites; if only Ensembl versions differ, set "
-            "strip_versions = true under [features] in the study."
-        )
 
-    def read_ids(total: Floats, other: Floats) -> tuple[str, Floats]:
+    def read_ids(total: Floats, shares: Floats) -> tuple[str, Floats]:
         """Each holder added the same text, so the total is that text times their number."""
         text = (total / np.repeat(holders, chosen_words)).astype(_WORD).tobytes()
-        return text.replace(b"\xff", b"").decode(), other
+        return text.replace(b"\xff", b"").decode(), shares
 
     text = np.zeros(chosen_words.sum())
     padded = b"".join([name + b"\0\xff\xff\xff"[: 4 - len(name) % 4] for name in encoded[own]])
     shift = (np.cumsum(chosen_words) - chosen_words)[places[own]] - (np.cumsum(words[own]) - words[own])
     text[np.repeat(shift, words[own]) + np.arange(words[own].sum())] = np.frombuffer(padded, _WORD)
-    ids, other = sites.sum_then(read_ids, FEATURE_IDS.of(text), alongside)
+    own_share = overlap.own_overlap(cohort.features, len(own), sites)
+    ids, shares = sites.sum_then(read_ids, FEATURE_IDS.of(text), own_share)
     names = pd.Index(ids.split("\0")[:-1], name="feature")
+
+    by_site, where = overlap.overlaps(shares, sites), "every site" if counts else f"{needed} sites"
+    poor = [site.name for site in by_site if site.is_poor(expected if counts else None)]
+    if sites.own_name in poor:
+        raise InputError(
+            f"only {len(own)} of the {len(keys)} feature ids here are at {where}. The others include "
+            f"{some(others, 3)}. {overlap.likely_cause(by_site)}"
+        )
+    if poor and sites.own_name is None:
+        raise StudyError(
+            f"too few features are shared: {overlap.report(by_site, where)} {overlap.likely_cause(by_site)}"
+        )
 
     if not len(cohort.values):
         cohort = replace(cohort, values=np.empty((0, len(names))))
@@ -78,7 +84,7 @@ def match_features(cohort: Cohort, counts: bool, rows: int, sites: Sites, alongs
         cohort.values[:, np.delete(np.arange(len(names)), places[own])] = np.nan
     reason = "not at every site" if counts else f"measured at fewer than {needed} sites"
     left_out = cohort.left_out | dict.fromkeys(others.tolist(), reason)
-    return replace(cohort, features=names, left_out=left_out), other
+    return replace(cohort, features=names, left_out=left_out), overlap.notices(by_site, where)
 
 
 def _choose(total: Floats, needed: int, sites: int) -> tuple[Ints, Ints, Ints, int] | None:

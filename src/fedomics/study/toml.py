@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -64,8 +65,13 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def quoted(text: str) -> str:
-    """As a TOML string or key."""
+    """As a TOML string."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def key(text: str) -> str:
+    """As a TOML key, in quotes only where it needs them."""
+    return text if re.fullmatch(r"[A-Za-z0-9_-]+", text) else quoted(text)
 
 
 def _describe(problem: Mapping[str, Any]) -> str:
