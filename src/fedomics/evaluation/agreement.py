@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fedomics.report.result import FDR_LEVEL
+from fedomics.report.summary import FDR_LEVEL
 from fedomics.stats.arrays import Floats
 from fedomics.stats.multiple_testing import benjamini_hochberg
 
