@@ -3,19 +3,44 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from fedomics.errors import FedomicsError, InputError, PolicyError, StudyError
+from fedomics.errors import FedomicsError, InputError, PolicyError, StoppedError, StudyError
 from fedomics.version import VERSION
 
 if TYPE_CHECKING:
     from fedomics.api import simulate
     from fedomics.correction import Correction
     from fedomics.inputs.site import Site
+    from fedomics.network.commands import coordinate, invite, join
     from fedomics.report.result import Result
+    from fedomics.transport.session import Patience
 
 __version__ = VERSION
-__all__ = ["Correction", "FedomicsError", "InputError", "PolicyError", "Result", "Site", "StudyError", "simulate"]
+__all__ = [
+    "Correction",
+    "FedomicsError",
+    "InputError",
+    "Patience",
+    "PolicyError",
+    "Result",
+    "Site",
+    "StoppedError",
+    "StudyError",
+    "coordinate",
+    "invite",
+    "join",
+    "simulate",
+]
 
-_HOMES = {"Correction": "correction", "Result": "report.result", "Site": "inputs.site", "simulate": "api"}
+_HOMES = {
+    "Correction": "correction",
+    "Patience": "transport.session",
+    "Result": "report.result",
+    "Site": "inputs.site",
+    "coordinate": "network.commands",
+    "invite": "network.commands",
+    "join": "network.commands",
+    "simulate": "api",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -12,7 +12,7 @@ import numpy as np
 from fedomics.boundary.roster import COMPENSATOR
 from fedomics.errors import InputError, StudyError
 from fedomics.inputs.annotation import read_annotation
-from fedomics.inputs.site import Checked, Site, load
+from fedomics.inputs.site import Checked, Site, as_source, load
 from fedomics.progress import Progress
 from fedomics.report.assemble import assemble, site_result
 from fedomics.report.folder import check_folder
@@ -30,7 +30,7 @@ MOST_SITES = 1000
 
 def simulate(
     study: Location | Mapping[str, Any],
-    sites: Mapping[str, Site | Location] | Iterable[Location],
+    sites: Mapping[str, Any] | Iterable[Location],
     *,
     out: Location | None = None,
     precision: str | None = None,
@@ -39,8 +39,9 @@ def simulate(
 ) -> Result:
     """Run every site on this machine, with the same masks, policies and code as over a network.
 
-    `study` is a study file, or a dictionary with its keys. `sites` maps names to `Site`s or folders, or lists folders,
-    which then give their names. `out` also writes the output folder. `precision` overrides the study's, and
+    `study` is a study file, or a dictionary with its keys. `sites` maps names to `Site`s, AnnData objects or
+    folders, or lists folders, which then give their names.
+    `out` also writes the output folder. `precision` overrides the study's, and
     `public_data` sets that policy at every site. Bad input and refusals raise `FedomicsError`.
     """
     checked_study, folder = _load(study, precision)
@@ -86,13 +87,12 @@ def _load(study: Location | Mapping[str, Any], precision: str | None) -> tuple[S
     return loaded, folder
 
 
-def named_sites(sites: Mapping[str, Site | Location] | Iterable[Location]) -> dict[str, Site | Path]:
+def named_sites(sites: Mapping[str, Any] | Iterable[Location]) -> dict[str, Site | Path]:
     sites = sites if isinstance(sites, Mapping) else [sites] if isinstance(sites, str | PathLike | Site) else [*sites]
-    allowed = (Site, str, PathLike) if isinstance(sites, Mapping) else (str, PathLike)
-    if not all(isinstance(site, allowed) for site in (sites.values() if isinstance(sites, Mapping) else sites)):
+    if not isinstance(sites, Mapping) and not all(isinstance(site, str | PathLike) for site in sites):
         raise InputError("give the sites as a list of folders, or as a dictionary of names and fedomics.Site objects")
     if isinstance(sites, Mapping):
-        pairs = [(str(name), site if isinstance(site, Site) else Path(site)) for name, site in sites.items()]
+        pairs = [(str(name), as_source(site)) for name, site in sites.items()]
     else:
         folders = [Path(site) for site in sites]
         pairs = [(path.resolve().name if path.name in ("", "..") else path.name, path) for path in folders]

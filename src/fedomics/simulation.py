@@ -11,12 +11,13 @@ from fedomics.boundary.compensator import compensate
 from fedomics.boundary.gate import Gate
 from fedomics.boundary.hub import Hub
 from fedomics.boundary.ledger import Ledger
-from fedomics.boundary.roster import COMPENSATOR
+from fedomics.boundary.roster import COMPENSATOR, Trust
 from fedomics.boundary.traffic import Traffic
 from fedomics.errors import FedomicsError, StoppedError, StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.site import Checked
 from fedomics.run import Findings, take_part, terms_of
+from fedomics.stats.blas import one_blas_thread
 from fedomics.stats.threads import WORKERS
 from fedomics.study.schema import Study
 from fedomics.transport import memory
@@ -50,33 +51,33 @@ def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[s
     turns = Semaphore(
         1 if small and sum(site.cohort.values.size for site in sites.values()) < SMALL_JOB else 2 * WORKERS
     )
-    links = {name: memory.connect(turns) for name in names}
+    links = {name: memory.connect(name, turns) for name in names}
     hub_ends = {name: ends[0] for name, ends in links.items()}
-    heading = {"study": study.name, "study_digest": study.digest, "precision": study.precision, "sites": sorted(sites)}
-    ledgers = {name: Ledger({"site": name, **heading, "masking": study.masking}) for name in sites}
+    ledgers = {name: Ledger.new(name, study.name, terms, sorted(sites)) for name in sites}
 
     def party(name: str) -> Findings | None:
         link = links[name][1]
         turns.acquire()
         try:
             if name not in sites:
-                compensate(link, terms)
+                compensate(link, terms, Trust())
                 return None
-            return take_part(study, sites[name].cohort, Gate(link, name, terms, sites[name].policy, ledgers[name]))
+            gate = Gate(link, name, terms, sites[name].policy, ledgers[name], Trust())
+            return take_part(study, sites[name].cohort, gate)
         except BaseException:
             link.send(wire.STOP)
             raise
         finally:
             turns.release()
 
-    with ThreadPoolExecutor(len(names), thread_name_prefix="fedomics-site") as threads:
+    with one_blas_thread(), ThreadPoolExecutor(len(names), thread_name_prefix="fedomics-site") as threads:
         futures = {}
         try:
             futures = {name: threads.submit(party, name) for name in names}
             with turns:
                 hub = Hub(hub_ends, terms, report)
                 hub_findings = take_part(study, Cohort.empty(study), hub)
-                hub.finish()
+                traffic = hub.finish()
         except BaseException as error:
             for link in hub_ends.values():
                 link.send(wire.STOP)
@@ -90,8 +91,7 @@ def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[s
         own = findings[name]
         assert own is not None
         runs[name] = SiteRun(own, ledgers[name])
-    sent, received = ({name: links[name][end].bytes_sent for name in sites} for end in (1, 0))
-    return Run(hub_findings, runs, Traffic(hub.rounds, sent, received, sorted(hub.opened)))
+    return Run(hub_findings, runs, traffic)
 
 
 def collect(futures: Mapping[str, Future[Answer]]) -> dict[str, Answer]:

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from fedomics.boundary import roster, wire
+from fedomics.boundary.compensator import compensate
 from fedomics.boundary.gate import Gate
+from fedomics.boundary.identity import Identity
 from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.policy import Policy
 from fedomics.boundary.releases import DEVIANCES, GROUP_SIZES, SCORES
@@ -19,12 +21,12 @@ TERMS = roster.Terms("digest", exact=False, compensated=False)
 LENIENT = Policy(min_sites=1)
 
 
-def open_gate(answer=lambda terms, me: (terms, [me])):
-    hub, link = connect()
+def open_gate(answer=lambda me: [me]):
+    hub, link = connect("a")
     ledger = Ledger({})
     with ThreadPoolExecutor(1) as thread:
-        gate = thread.submit(Gate, link, "a", TERMS, LENIENT, ledger)
-        wire.send_value([hub], wire.Kind.ROSTER, 0, answer(*wire.receive_value(hub, wire.Kind.HELLO, 0)))
+        gate = thread.submit(Gate, link, "a", TERMS, LENIENT, ledger, roster.Trust())
+        wire.send_value([hub], wire.Kind.ROSTER, 0, answer(roster.Member(*wire.receive_value(hub, wire.Kind.HELLO, 0))))
         return gate.result(), hub, link, ledger
 
 
@@ -62,18 +64,56 @@ def test_the_ledger_is_written_before_anything_is_sent():
     assert [(entry.release, entry.values) for entry in ledger.entries] == [("group-sizes", 2)]
 
 
+def signed(name, masking_key="11" * 32, terms=TERMS, identity=None):
+    identity = identity or Identity()
+    member = roster.Member(name, identity.public, 1, masking_key)
+    return member._replace(signature=identity.sign(member.statement(terms)))
+
+
+def test_a_signed_roster_is_taken():
+    assert open_gate(lambda me: [me, signed("b")])[0].names == ["a", "b"]
+
+
 @pytest.mark.parametrize(
     "answer",
     [
-        lambda terms, me: (("other", *terms[1:]), [me]),
-        lambda terms, me: (terms, [(me[0], "00" * 32, me[2])]),
-        lambda terms, me: (terms, [me, ("b", *me[1:])]),
-        lambda terms, me: (terms, [me, ("compensator", "11" * 32, 1)]),
+        lambda me: [me, signed("b", terms=TERMS._replace(study_digest="other"))],
+        lambda me: [me, signed("b")._replace(masking_key="22" * 32)],
+        lambda me: [me, signed("b")._replace(min_group=0)],
+        lambda me: [signed("a"), signed("b", "22" * 32)],
+        lambda me: [me, signed("b", me.masking_key)],
+        lambda me: [me, signed("b", "00" * 32)],
+        lambda me: [me, signed("b"), signed("b", "22" * 32)],
+        lambda me: [me, signed("b", identity=(same := Identity())), signed("c", "22" * 32, identity=same)],
+        lambda me: [me, signed("compensator")],
+        lambda me: [me, ("b",)],
+        lambda me: None,
     ],
 )
 def test_a_roster_that_does_not_fit_is_refused(answer):
     with pytest.raises(ProtocolError):
         open_gate(answer)
+
+
+def test_the_safety_code_covers_study_and_identities_and_survives_new_masking_keys():
+    identity = Identity(bytes(32))
+    code = roster.safety_code(TERMS, [signed("a", identity=identity)])
+    assert code == roster.safety_code(TERMS, [signed("a", "22" * 32, identity=identity)])
+    assert code != roster.safety_code(TERMS, [signed("a")])
+    assert code != roster.safety_code(TERMS._replace(study_digest="other"), [signed("a", identity=identity)])
+
+
+@pytest.mark.parametrize("asked", [[("raw-counts", 5)], [("scores", "5")], "scores"])
+def test_the_compensator_masks_only_declared_releases(asked):
+    hub, link = connect("compensator")
+    terms = TERMS._replace(compensated=True)
+    with ThreadPoolExecutor(1) as thread:
+        done = thread.submit(compensate, link, terms, roster.Trust())
+        members = [signed("a", terms=terms), wire.receive_value(hub, wire.Kind.HELLO, 0)]
+        wire.send_value([hub], wire.Kind.ROSTER, 0, members)
+        wire.send_value([hub], wire.Kind.MASK_REQUEST, 1, asked)
+        with pytest.raises(ProtocolError, match="not declared"):
+            done.result()
 
 
 @pytest.mark.parametrize(
@@ -97,6 +137,6 @@ def test_a_frame_that_is_not_due_ends_the_run(frame, error):
 def test_values_cross_the_wire_unchanged():
     large = np.random.default_rng(0).normal(size=(3, wire.FRAME_BYTES // 7)).T
     value = [(1.5, None, "é", float("inf")), np.array(3), np.empty((0, 2)), np.array([True, False]), large]
-    one, other = connect()
+    one, other = connect("a")
     wire.send_value([one], wire.Kind.SHARED, 2, value)
     np.testing.assert_equal(wire.receive_value(other, wire.Kind.SHARED, 2), value)

@@ -16,8 +16,8 @@ def tapped_run(monkeypatch, masking):
     """The result, and the frames that each party sent to the hub, in the order of their names."""
     sent = []
 
-    def connect(turns, connect=memory.connect):
-        hub_end, party_end = connect(turns)
+    def connect(name, turns, connect=memory.connect):
+        hub_end, party_end = connect(name, turns)
         frames, send = [], party_end.send
         party_end.send = lambda frame: (frames.append(frame), send(frame))
         sent.append(frames)

@@ -1,5 +1,6 @@
 """Everything that decides what leaves a site.
 
 Read in this order: `releases` (what may leave), `sites` (the verbs that methods have), `policy` (what a site refuses),
-`gate` (the one way out), then `ring`, `masking`, `roster` and `wire` (the secure sum), `hub` and `compensator`.
+`gate` (the one way out), then `ring`, `masking`, `identity`, `roster` and `wire` (the secure sum), `hub` and
+`compensator`.
 """

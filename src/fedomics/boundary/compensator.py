@@ -6,17 +6,24 @@ import numpy as np
 
 from fedomics.boundary import ring, roster, wire
 from fedomics.boundary.releases import DECLARED
+from fedomics.errors import ProtocolError
+
+_REQUEST_BYTES = 1 << 20
 
 
-def compensate(link: wire.Link, terms: roster.Terms) -> None:
+def compensate(link: wire.Link, terms: roster.Terms, trust: roster.Trust) -> None:
     """Send masked zeros, which are the negated sum of the sites' masks, until the hub asks for no more."""
-    membership = roster.join(link, roster.COMPENSATOR, terms, min_group=1)
+    membership = roster.join(link, roster.COMPENSATOR, terms, 1, trust)
     for round_number in count(1):
-        sizes = wire.receive_value(link, wire.Kind.MASK_REQUEST, round_number)
-        if sizes is None:
+        request = wire.receive_value(link, wire.Kind.MASK_REQUEST, round_number, _REQUEST_BYTES)
+        if request is None:
             return
-        for name, size in sizes:
-            words = DECLARED[name].words(terms.exact, len(membership.names))
+        for part in request if isinstance(request, list) else [request]:
+            match part:
+                case (str(name), int(size)) if name in DECLARED:
+                    words = DECLARED[name].words(terms.exact, len(membership.names))
+                case _:
+                    raise ProtocolError("the hub asked for the masks of a release that is not declared")
             for header, piece in wire.masked_frames(round_number, name, size, words):
                 integers = np.zeros((words, piece.stop - piece.start), ring.WORD)
                 membership.masks.apply(integers)

@@ -16,10 +16,12 @@ from fedomics.errors import PolicyError, ProtocolError
 class Gate:
     """`Sites` as a site sees it."""
 
-    def __init__(self, link: wire.Link, name: str, terms: roster.Terms, policy: Policy, ledger: Ledger) -> None:
+    def __init__(
+        self, link: wire.Link, name: str, terms: roster.Terms, policy: Policy, ledger: Ledger, trust: roster.Trust
+    ) -> None:
         self.exact = terms.exact
         self._link, self._policy, self._ledger = link, policy, ledger
-        membership = roster.join(link, name, terms, policy.smallest_group)
+        membership = roster.join(link, name, terms, policy.smallest_group, trust)
         self.names: Sequence[str] = membership.names
         self.own_name: str | None = name
         self.min_group, self._masks = membership.min_group, membership.masks
@@ -56,7 +58,9 @@ class Gate:
         for release in {part.release.name: part.release for part in parts}.values():
             count = sum(part.values.size for part in parts if part.release.name == release.name)
             step, words = self._encoding(release)
-            self._ledger.record(Entry(self._round, self._step, release.name, count, step, 64 * words))
+            self._ledger.record(
+                Entry(self._round, self._step, release.name, count, step, 64 * words, self._ledger.attempt)
+            )
         for part in parts:
             self._send(part)
         return self.once(work)

@@ -7,6 +7,7 @@ import numpy as np
 from fedomics.boundary import ring, roster, wire
 from fedomics.boundary.releases import Part, Release
 from fedomics.boundary.sites import Group, Influence, Shared
+from fedomics.boundary.traffic import Traffic
 
 
 class Hub:
@@ -20,8 +21,9 @@ class Hub:
         self._round, self._step, self._phase = 0, "", ""
         self.names: Sequence[str] = sorted(name for name in links if name != roster.COMPENSATOR)
         self.own_name: str | None = None
-        self.opened: set[str] = set()
-        self.min_group = roster.gather(links, terms)
+        self._opened: set[str] = set()
+        self.members = roster.gather(links, terms)
+        self.min_group = roster.strictest(self.members)
 
     @property
     def rounds(self) -> int:
@@ -45,7 +47,7 @@ class Hub:
         self._report(self._phase, self.rounds)
         sizes = [(part.release.name, part.values.size) for part in parts]
         wire.send_value(self._compensators, wire.Kind.MASK_REQUEST, self._round, sizes)
-        self.opened.update(name for name, _ in sizes)
+        self._opened.update(name for name, _ in sizes)
         totals = [self._open(part) for part in parts]
         return self.once(lambda: work(*totals))
 
@@ -58,8 +60,11 @@ class Hub:
         self._phase = f"{self._step}: {name}" if self._step else name
         self._report(self._phase, self.rounds)
 
-    def finish(self) -> None:
+    def finish(self) -> Traffic:
         wire.send_value(self._compensators, wire.Kind.MASK_REQUEST, self._round + 1, None)
+        sent = {name: self._links[name].bytes_received for name in self.names}
+        received = {name: self._links[name].bytes_sent for name in self.names}
+        return Traffic(self.rounds, sent, received, sorted(self._opened))
 
     def _open(self, part: Part) -> np.ndarray:
         """Add one frame from every party at a time. Without all of them the masks would not cancel."""

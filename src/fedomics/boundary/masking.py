@@ -14,15 +14,19 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from fedomics.boundary import ring
 from fedomics.boundary.wire import FRAME_BYTES
+from fedomics.errors import ProtocolError
 
 _ZEROS = memoryview(bytes(FRAME_BYTES))
 
 
 class Masks:
-    def __init__(self, name: str, secret: X25519PrivateKey, partners: Mapping[str, bytes], run_id: bytes) -> None:
+    def __init__(self, name: str, secret: X25519PrivateKey, partners: Mapping[str, str], run_id: bytes) -> None:
         self._streams = []
         for partner, public_key in partners.items():
-            agreed = secret.exchange(X25519PublicKey.from_public_bytes(public_key))
+            try:
+                agreed = secret.exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(public_key)))
+            except ValueError:
+                raise ProtocolError(f"the masking key of {partner} is not valid") from None
             key = HKDF(SHA256(), length=32, salt=run_id, info=b"fedomics mask 1").derive(agreed)
             # The key is new in each run and its counter only moves forward, so no mask can be used twice.
             stream = Cipher(algorithms.AES(key), modes.CTR(bytes(16))).encryptor()

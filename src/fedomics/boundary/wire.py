@@ -5,6 +5,8 @@ number in its message, and a tag for its release. A receiver always knows which 
 """
 
 import json
+import math
+import operator
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
@@ -16,16 +18,23 @@ import numpy as np
 from fedomics.boundary import ring
 from fedomics.errors import ProtocolError, StoppedError
 
+HUB = "the hub"
 VERSION = 1
 FRAME_BYTES = 1 << 19
 _HEADER = struct.Struct("<BBxxIII")
 HEADER_BYTES = _HEADER.size
 _LENGTH = struct.Struct("<Q")
+_MOST_BYTES = 1 << 32  # in one value
+_MOST_OUTLINE_BYTES = 1 << 26  # parsed JSON takes many times its length
 _DTYPES = {"f": "<f8", "i": "<i8", "b": "?"}
 
 
 class Link(Protocol):
     """One end of an ordered, reliable connection between the hub and a party."""
+
+    peer: str  # who is at the other end, for messages
+    bytes_sent: int
+    bytes_received: int
 
     def send(self, frame: bytes) -> None: ...
 
@@ -39,6 +48,7 @@ class Kind(IntEnum):
     SHARED = 4
     MASK_REQUEST = 5
     STOP = 6
+    CLOSING = 7
 
 
 def header(kind: Kind, round_number: int, index: int = 0, release: str = "") -> bytes:
@@ -54,7 +64,7 @@ def receive(link: Link, due: bytes, size: int | None = None) -> memoryview:
         raise StoppedError("another party ended the run")
     payload = memoryview(frame)[HEADER_BYTES:]
     if frame[:HEADER_BYTES] != due or len(payload) > FRAME_BYTES or size not in (None, len(payload)):
-        raise ProtocolError("received a frame that is malformed or out of order")
+        raise ProtocolError(f"{link.peer} sent a frame that is malformed, replayed or out of order")
     return payload
 
 
@@ -80,12 +90,16 @@ def send_value(links: Iterable[Link], kind: Kind, round_number: int, value: obje
             link.send(frame)
 
 
-def receive_value(link: Link, kind: Kind, round_number: int) -> Any:
+def receive_value(link: Link, kind: Kind, round_number: int, most_bytes: int = _MOST_BYTES) -> Any:
     (length,) = _LENGTH.unpack(receive(link, header(kind, round_number), _LENGTH.size))
-    index = 0
+    index, room = 0, most_bytes
 
-    def fill(array: np.ndarray) -> np.ndarray:
-        nonlocal index
+    def fill(shape: list[int], dtype: str) -> np.ndarray:
+        nonlocal index, room
+        room -= math.prod(map(operator.index, shape)) * np.dtype(dtype).itemsize
+        if room < 0 or length > _MOST_OUTLINE_BYTES:
+            raise ProtocolError(f"{link.peer} announced a message that is too large")
+        array = np.empty(shape, dtype)
         target = array.reshape(-1).view(np.uint8)
         for at in range(0, len(target), FRAME_BYTES):
             index += 1
@@ -94,9 +108,12 @@ def receive_value(link: Link, kind: Kind, round_number: int) -> Any:
         return array
 
     def rebuild(node: dict[str, Any]) -> object:
-        return tuple(node["tuple"]) if "tuple" in node else fill(np.empty(node["shape"], _DTYPES[node["kind"]]))
+        return tuple(node["tuple"]) if "tuple" in node else fill(node["shape"], _DTYPES[node["kind"]])
 
-    return json.loads(fill(np.empty(length, np.uint8)).tobytes(), object_hook=rebuild)
+    try:
+        return json.loads(fill([length], "u1").tobytes(), object_hook=rebuild)
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        raise ProtocolError(f"{link.peer} sent a message that is malformed") from None
 
 
 def _outline(value: object, arrays: list[np.ndarray]) -> object:

@@ -9,6 +9,7 @@ from fedomics.run import method_of
 from fedomics.study.formula import Kind
 from fedomics.study.schema import Study
 from fedomics.study.steps import Step
+from fedomics.text import printable
 
 _WIDTH = 110
 _PURPOSES = {
@@ -60,15 +61,6 @@ def describe(study: Study) -> str:
         "Sample ids, each sample's values, local level names, file names and error messages stay here.",
     ]
     return "\n".join(textwrap.fill(printable(line), _WIDTH, subsequent_indent=" " * 6) for line in lines)
-
-
-def printable(text: str) -> str:
-    r"""Somebody else's text, unable to move the cursor or start a line of its own.
-
-    >>> printable("north\x1b[2J\n")
-    'north?[2J?'
-    """
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def _kind(kind: Kind) -> str:

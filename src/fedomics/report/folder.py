@@ -55,6 +55,23 @@ def write_folder(out: Path, files: Mapping[str, bytes]) -> Path | None:
     return archive if earlier else None
 
 
+def write_private_folder(folder: Path, files: Mapping[str, bytes]) -> None:
+    """A new folder that its owner alone can read."""
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise FedomicsError(f"{folder} exists already. Choose another name.")
+        folder.absolute().parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder.absolute().parent) as staging:
+            Path(staging, "folder").mkdir(0o700)
+            for name, content in files.items():
+                (path := Path(staging, "folder", name)).parent.mkdir(parents=True, exist_ok=True)
+                path.touch(0o600)
+                path.write_bytes(content)
+            Path(staging, "folder").rename(folder)
+    except OSError as error:
+        raise FedomicsError(f"cannot write to {folder}: {error.strerror}") from None
+
+
 def write_file(path: Path, content: bytes) -> None:
     if path.exists():
         raise FedomicsError(f"{path} exists already. Choose another name.")

@@ -3,11 +3,15 @@
 from queue import SimpleQueue
 from threading import Semaphore
 
+from fedomics.boundary.wire import HUB
+
 
 class MemoryLink:
-    def __init__(self, inbox: SimpleQueue[bytes], outbox: SimpleQueue[bytes], turns: Semaphore | None) -> None:
+    def __init__(
+        self, peer: str, inbox: SimpleQueue[bytes], outbox: SimpleQueue[bytes], turns: Semaphore | None
+    ) -> None:
+        self.peer, self.bytes_sent, self.bytes_received = peer, 0, 0
         self._inbox, self._outbox, self._turns = inbox, outbox, turns
-        self.bytes_sent = 0
 
     def send(self, frame: bytes) -> None:
         self.bytes_sent += len(frame)
@@ -15,16 +19,19 @@ class MemoryLink:
 
     def receive(self) -> bytes:
         if self._turns is None or not self._inbox.empty():
-            return self._inbox.get()
-        self._turns.release()
-        try:
-            return self._inbox.get()
-        finally:
-            self._turns.acquire()
+            frame = self._inbox.get()
+        else:
+            self._turns.release()
+            try:
+                frame = self._inbox.get()
+            finally:
+                self._turns.acquire()
+        self.bytes_received += len(frame)
+        return frame
 
 
-def connect(turns: Semaphore | None = None) -> tuple[MemoryLink, MemoryLink]:
-    """The two ends of a new link. A thread that holds one of the `turns` gives it up while it waits for a frame."""
+def connect(party: str, turns: Semaphore | None = None) -> tuple[MemoryLink, MemoryLink]:
+    """The hub's end of a new link, and the party's. A thread gives up its turn while it waits for a frame."""
     there: SimpleQueue[bytes] = SimpleQueue()
     back: SimpleQueue[bytes] = SimpleQueue()
-    return MemoryLink(back, there, turns), MemoryLink(there, back, turns)
+    return MemoryLink(party, back, there, turns), MemoryLink(HUB, there, back, turns)

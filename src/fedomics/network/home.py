@@ -1,0 +1,120 @@
+"""`.fedomics/` in a site's folder: its identity, and what it has done in each run. No masking key is ever stored."""
+
+import fcntl
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from fedomics.boundary.identity import Identity
+from fedomics.boundary.ledger import Ledger
+from fedomics.errors import FedomicsError
+
+FORMAT = 1
+
+
+@dataclass
+class Record:
+    """What must stay the same when a run starts again."""
+
+    attempts: int = 0
+    data: str = ""  # a digest of the samples that took part
+    safety_code: str = ""
+    compared: bool = False  # whether that code was confirmed, or every member was pinned
+
+
+class Home:
+    def __init__(self, site_folder: Path) -> None:
+        if not site_folder.is_dir():
+            raise FedomicsError(f"{site_folder} is not a folder. Give the folder with the matrix and the sample sheet.")
+        self.folder = site_folder / ".fedomics"
+
+    def identity(self) -> Identity:
+        """Made on first use."""
+        path = self.folder / "identity.json"
+        if not path.exists():
+            with self._locked(self.folder, wait=True):
+                if not path.exists():
+                    store(path, _versioned({"ed25519": Identity().secret.hex()}))
+        with _reading(path):
+            return Identity(bytes.fromhex(_load(path)["ed25519"]))
+
+    @contextmanager
+    def run(self, digest: str) -> Iterator["RunFolder"]:
+        folder = self.folder / "runs" / digest[:16]
+        with self._locked(folder, wait=False):
+            yield RunFolder(self, folder)
+
+    @contextmanager
+    def _locked(self, folder: Path, wait: bool) -> Iterator[None]:
+        try:
+            self.folder.mkdir(0o700, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
+            lock = (folder / "lock").open("w")
+        except OSError as error:
+            raise FedomicsError(
+                f"cannot keep this site's identity in {self.folder}: {error.strerror}. Use a folder that you may write "
+                "to. Its site.toml can name data files elsewhere."
+            ) from None
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                raise FedomicsError(f"another process is taking part in this run from {self.folder.parent}") from None
+            yield
+
+
+class RunFolder:
+    def __init__(self, home: Home, folder: Path) -> None:
+        self.home, self.folder, self._record_path = home, folder, folder / "record.json"
+        with _reading(self._record_path):
+            self.record = Record(**_load(self._record_path)) if self._record_path.exists() else Record()
+
+    def save(self) -> None:
+        store(self._record_path, _versioned(asdict(self.record)))
+
+    def ledger(self, new: Ledger) -> Ledger:
+        """With the entries of earlier attempts."""
+        path = self.folder / "ledger.jsonl"
+        with _reading(path):
+            text = path.read_bytes() if path.exists() else new.text().encode()
+            store(path, text[: text.rindex(b"\n") + 1])  # a line that a power cut tore was never sent
+            return Ledger.read(path)
+
+
+def store(path: Path, content: bytes) -> None:
+    """Whole or not at all, and for the owner alone."""
+    try:
+        path.parent.mkdir(0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".writing-", delete=False) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        Path(file.name).replace(path)
+    except OSError as error:
+        raise FedomicsError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _versioned(keys: dict[str, Any]) -> bytes:
+    return json.dumps({"format": FORMAT, **keys}, indent=2).encode() + b"\n"
+
+
+def _load(path: Path) -> dict[str, Any]:
+    keys = dict(json.loads(path.read_bytes()))
+    if keys.pop("format") != FORMAT:
+        raise FedomicsError(f"{path} was written by a newer fedomics")
+    return keys
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FedomicsError(f"{path}: {error.strerror}") from None
+    except (ValueError, KeyError, TypeError):
+        raise FedomicsError(f"{path} is damaged. Restore it from a backup.") from None

@@ -1,0 +1,164 @@
+"""What a site or the compensator runs."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from fedomics.boundary.compensator import compensate
+from fedomics.boundary.gate import Gate
+from fedomics.boundary.ledger import Ledger
+from fedomics.boundary.releases import DECLARED
+from fedomics.boundary.roster import COMPENSATOR
+from fedomics.errors import FedomicsError, PolicyError, StoppedError
+from fedomics.inputs.site import load
+from fedomics.network.closing import receive_closing
+from fedomics.network.home import Home, RunFolder
+from fedomics.network.hub import RESTARTED, save
+from fedomics.network.operator import Operator
+from fedomics.network.plan import Plan
+from fedomics.network.trust import Doorkeeper
+from fedomics.report.assemble import assemble, site_result
+from fedomics.report.consent import describe
+from fedomics.report.folder import check_folder
+from fedomics.report.result import Result
+from fedomics.run import take_part
+from fedomics.stats.blas import one_blas_thread
+from fedomics.text import printable
+from fedomics.transport.party_session import PartySession
+from fedomics.transport.session import RestartError
+
+Answer = TypeVar("Answer")
+
+_MOST_ATTEMPTS = 20  # a hub that lies could learn a little more from each
+
+
+class SiteParty:
+    """Making one checks all that can be checked without the network."""
+
+    def __init__(self, plan: Plan, name: str, folder: Path, out: Path, run: RunFolder, operator: Operator) -> None:
+        self._plan, self._name, self._out, self._run, self._operator = plan, name, out, run, operator
+        self._site = load(folder, plan.study.input_rules)
+        self._site.policy.check_run(len(plan.sites), plan.terms.exact, plan.terms.normalizations)
+        check_folder(out, [step.name for step in plan.study.steps])
+        self._doorkeeper = Doorkeeper(plan, name, self._site.peers, run, operator)
+        self._ledger = run.ledger(Ledger.new(name, plan.study.name, plan.terms, plan.sites))
+        self.data_digest = _digest(self._site.cohort)
+        if self._has_released() and self.data_digest != run.record.data:
+            raise PolicyError(
+                "this site's data have changed since it sent sums for this invitation. The difference between the two "
+                "runs would give the change away. Restore the files and site.toml as they were."
+            )
+
+    def description(self) -> str:
+        cohort, policy = self._site.cohort, self._site.policy
+        refusals = f"min_sites = {policy.min_sites}, min_group = {policy.min_group}"
+        lines = [
+            f"Sites: {', '.join(self._plan.sites)}",
+            f"This site is {self._name}, with {len(cohort.samples):,} samples and {len(cohort.features):,} features.",
+            f"Its policy: {'public data, so NOTHING IS REFUSED' if policy.public_data else refusals}.",
+            *(f"note: {note}" for note in self._site.notes),
+        ]
+        return "\n".join([describe(self._plan.study), "", *map(printable, lines)])
+
+    def take_part(self, session: PartySession) -> Result:
+        with one_blas_thread():
+            return _until_all_are_done(lambda: self._attempt(session), session, self._operator)
+
+    def _attempt(self, session: PartySession) -> Result:
+        study, record, ledger = self._plan.study, self._run.record, self._ledger
+        if len({entry.attempt for entry in ledger.entries}) >= _MOST_ATTEMPTS:
+            raise PolicyError(f"this run has started {_MOST_ATTEMPTS} times. The coordinator must invite anew.")
+        link = session.open_attempt()
+        record.attempts, record.data = record.attempts + 1, self.data_digest
+        ledger.attempt = record.attempts
+        self._run.save()
+        trust = self._doorkeeper.trust(session, self._has_released())
+        findings = take_part(
+            study, self._site.cohort, Gate(link, self._name, self._plan.terms, self._site.policy, ledger, trust)
+        )
+        closing = receive_closing(link, findings)
+        own = site_result(study, self._name, findings, ledger, self._site.notes)
+        result = assemble(study, findings, {self._name: own}, *closing)
+        save(result, self._out, self._operator)
+        return result
+
+    def _has_released(self) -> bool:
+        return any(
+            entry.release not in DECLARED or DECLARED[entry.release].uses_expression for entry in self._ledger.entries
+        )
+
+
+class CompensatorParty:
+    data_digest = ""
+
+    def __init__(self, plan: Plan, run: RunFolder, operator: Operator) -> None:
+        self._plan, self._operator = plan, operator
+        self._doorkeeper = Doorkeeper(plan, COMPENSATOR, {}, run, operator)
+
+    def description(self) -> str:
+        return (
+            f"Study: {printable(self._plan.study.name)}\nSites: {', '.join(self._plan.sites)}\n\n"
+            "You are the compensator. You hold no data and see no totals. You send numbers that cancel the sites' "
+            "masks.\nThe sites rely on your not colluding with the coordinator."
+        )
+
+    def take_part(self, session: PartySession) -> None:
+        def attempt() -> None:
+            compensate(session.open_attempt(), self._plan.terms, self._doorkeeper.trust(session, has_released=False))
+
+        _until_all_are_done(attempt, session, self._operator)
+
+
+@contextmanager
+def prepare(
+    plan: Plan, name: str, site: Path | None, out: Path | None, beside: Path, operator: Operator
+) -> Iterator[SiteParty | CompensatorParty]:
+    """The compensator has no site folder, and keeps its identity `beside` its invitation."""
+    if name == COMPENSATOR:
+        if site is not None:
+            raise FedomicsError("this is the compensator, which takes no site folder")
+        with Home(beside).run(plan.digest) as run:
+            yield CompensatorParty(plan, run, operator)
+    else:
+        if site is None or out is None:
+            raise FedomicsError(f"this is the site {name}. Give its folder, and --out.")
+        with Home(site).run(plan.digest) as run:
+            yield SiteParty(plan, name, site, out, run, operator)
+
+
+def _until_all_are_done(attempt: Callable[[], Answer], session: PartySession, operator: Operator) -> Answer:
+    answers: list[Answer] = []
+    while True:
+        try:
+            answers = [attempt()]
+            session.wait_until_done()
+            return answers[0]
+        except RestartError:
+            operator.tell(RESTARTED)
+        except (StoppedError, KeyboardInterrupt) as error:
+            if not answers:
+                raise
+            operator.tell(f"This party has finished, though others may not have. {error}")
+            return answers[0]
+
+
+def _digest(thing: object) -> str:
+    """Of a cohort, or any part of one."""
+    digest = hashlib.sha256()
+    if isinstance(thing, np.ndarray):
+        digest.update(np.ascontiguousarray(thing).data if thing.size else b"")
+    elif isinstance(thing, pd.DataFrame | pd.Index):
+        return _digest(pd.util.hash_pandas_object(thing).to_numpy())
+    elif is_dataclass(thing):
+        return _digest({field.name: getattr(thing, field.name) for field in fields(thing)})
+    elif isinstance(thing, Mapping):
+        digest.update(repr([(key, _digest(part)) for key, part in thing.items()]).encode())
+    else:
+        digest.update(repr(thing).encode())
+    return digest.hexdigest()
