@@ -9,7 +9,10 @@ from fedomics.version import VERSION
 if TYPE_CHECKING:
     from fedomics.api import simulate
     from fedomics.correction import Correction
+    from fedomics.evaluation.report import Evaluation
+    from fedomics.evaluation.run import evaluate
     from fedomics.inputs.site import Site
+    from fedomics.model import Model
     from fedomics.network.commands import coordinate, invite, join
     from fedomics.report.result import Result
     from fedomics.transport.session import Patience
@@ -17,8 +20,10 @@ if TYPE_CHECKING:
 __version__ = VERSION
 __all__ = [
     "Correction",
+    "Evaluation",
     "FedomicsError",
     "InputError",
+    "Model",
     "Patience",
     "PolicyError",
     "Result",
@@ -26,6 +31,7 @@ __all__ = [
     "StoppedError",
     "StudyError",
     "coordinate",
+    "evaluate",
     "invite",
     "join",
     "simulate",
@@ -33,10 +39,13 @@ __all__ = [
 
 _HOMES = {
     "Correction": "correction",
+    "Evaluation": "evaluation.report",
+    "Model": "model",
     "Patience": "transport.session",
     "Result": "report.result",
     "Site": "inputs.site",
     "coordinate": "network.commands",
+    "evaluate": "evaluation.run",
     "invite": "network.commands",
     "join": "network.commands",
     "simulate": "api",

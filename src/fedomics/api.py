@@ -116,6 +116,7 @@ def _check_distinct_data(data: Mapping[str, Checked]) -> None:
     """A folder that was copied would count its patients twice."""
     seen: dict[bytes, str] = {}
     for name, site in data.items():
-        sums = np.sort(np.nan_to_num(site.cohort.values[:, :: max(len(site.cohort.features) // 2000, 1)]).sum(axis=1))
-        if len(site.cohort.features) > 20 and sums.any() and (other := seen.setdefault(sums.tobytes(), name)) != name:
+        cohort = next(iter(site.cohort.layers.values()), site.cohort)
+        sums = np.sort(np.nansum(cohort.values[:, :: max(len(cohort.features) // 2000, 1)], axis=1))
+        if len(cohort.features) > 20 and sums.any() and (other := seen.setdefault(sums.tobytes(), name)) != name:
             raise InputError(f"the sites {other} and {name} hold the same samples. Give each only once.")

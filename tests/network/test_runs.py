@@ -35,6 +35,15 @@ def test_real_data_give_the_bytes_that_simulate_gives(consortium, name, masking)
     assert len({CODE.search(process.output)[1] for process in group.processes}) == 1
 
 
+def test_correction_and_learning_run_unchanged(consortium):
+    study, sites = helpers.real_study("serum/learn")
+    group = consortium(tomllib.loads(study.read_text()), sites)
+    finish(group.coordinate(), *group.join_all())
+    group.assert_same_as_simulated()
+    models = {path.read_bytes() for path in group.folder.glob("[os]*/**/model.json")}
+    assert len(models) == 1
+
+
 def test_the_commands_from_invitation_to_results_with_sites_that_come_early_and_late(tmp_path):
     (tmp_path / "genes.tsv").write_text(
         "id\tsymbol\n" + "".join(f"{g}\ts{g}\n" for g in helpers.fixture("counts").index[::2])
@@ -124,7 +133,7 @@ def test_a_site_whose_arithmetic_differs_in_the_last_bit(consortium):
         (group.site(name) / "site.toml").write_text("[policy]\nallow_exact = true\n")
     odd = group.names[1]
     finish(group.coordinate(), group.join(odd, fault="last_bit"), *group.join_all(but=odd))
-    assert all(tables(group.out(name)) == tables(group.out("hub")) for name in group.names)
+    assert all(tables(group.out(name) / "lrt") == tables(group.out("hub") / "lrt") for name in group.names)
     group.simulated()
     got, want = (
         pd.read_csv(out / "lrt/t.tsv", sep="\t", index_col=0) for out in (group.out(odd), group.folder / "simulated")

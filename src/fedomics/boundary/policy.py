@@ -37,8 +37,8 @@ class Policy(Table):
             )
         if normalizations > 1 and not self.allow_exact:
             raise PolicyError(
-                f"edger-lrt steps with {normalizations} different normalisations add up to enough equations to expose "
-                f"a patient. Use one, or set allow_exact = true under [policy] in site.toml. {_HOW_TO_LIFT}"
+                f"edgeR steps with {normalizations} different normalisations or offsets add up to enough equations to "
+                f"expose a patient. Use one, or set allow_exact = true under [policy] in site.toml. {_HOW_TO_LIFT}"
             )
 
     def check_influence(self, influence: Influence) -> None:

@@ -10,14 +10,14 @@ from typing import Annotated
 import typer
 
 import fedomics
-from fedomics.cli import local, network
+from fedomics.cli import evaluate, local, network, predict, preparing
 from fedomics.version import software
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.add_typer(local.commands)
-app.add_typer(network.commands)
+for module in (local, preparing, network, predict, evaluate):
+    app.add_typer(module.commands)
 
 
 def _show_version(asked: bool) -> None:

@@ -35,12 +35,14 @@ class StudyController(Controller):  # type: ignore[misc]
     def control_flow(self, abort_signal: Signal, fl_ctx: FLContext) -> None:
         workspace, job = fl_ctx.get_engine().get_workspace(), fl_ctx.get_job_id()
         config, run_folder = Path(workspace.get_app_config_dir(job)), Path(workspace.get_run_dir(job))
+        log = Log(run_folder / "fedomics.log")
         try:
             plan = Planned.load(config / PLAN_FILE, f"a job's {PLAN_FILE}").plan
             self.broadcast(Task(TASK, Shareable()), fl_ctx, targets=plan.parties, min_responses=len(plan.parties))
-            carrier, log = JobCarrier(fl_ctx, abort_signal, at_hub=True), Log(run_folder / "fedomics.log")
+            carrier = JobCarrier(fl_ctx, abort_signal, at_hub=True)
             lead(plan, read_stored_annotation(config), run_folder / "results", carrier, _PATIENCE, log)
         except FedomicsError as error:
+            log.tell(f"error: {error}")
             self.system_panic(str(error), fl_ctx)
 
 

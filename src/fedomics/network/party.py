@@ -15,8 +15,9 @@ from fedomics.boundary.gate import Gate
 from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.releases import DECLARED
 from fedomics.boundary.roster import COMPENSATOR
-from fedomics.errors import FedomicsError, PolicyError, StoppedError
+from fedomics.errors import FedomicsError, InputError, PolicyError, StoppedError
 from fedomics.inputs.site import load
+from fedomics.methods.agreement import own_problems
 from fedomics.network.closing import receive_closing
 from fedomics.network.home import Home, RunFolder
 from fedomics.network.hub import RESTARTED, save
@@ -44,6 +45,8 @@ class SiteParty:
     def __init__(self, plan: Plan, name: str, folder: Path, out: Path, run: RunFolder, operator: Operator) -> None:
         self._plan, self._name, self._out, self._run, self._operator = plan, name, out, run, operator
         self._site = load(folder, plan.study.input_rules)
+        if problems := [*own_problems(plan.study, self._site.cohort)]:
+            raise InputError("\n".join(problems))
         self._site.policy.check_run(len(plan.sites), plan.terms.exact, plan.terms.normalizations)
         check_folder(out, [step.name for step in plan.study.steps])
         self._doorkeeper = Doorkeeper(plan, name, self._site.peers, run, operator)
@@ -58,9 +61,10 @@ class SiteParty:
     def description(self) -> str:
         cohort, policy = self._site.cohort, self._site.policy
         refusals = f"min_sites = {policy.min_sites}, min_group = {policy.min_group}"
+        features = sum(len(layer.features) for layer in (cohort, *cohort.layers.values()))
         lines = [
             f"Sites: {', '.join(self._plan.sites)}",
-            f"This site is {self._name}, with {len(cohort.samples):,} samples and {len(cohort.features):,} features.",
+            f"This site is {self._name}, with {len(cohort.samples):,} samples and {features:,} features.",
             f"Its policy: {'public data, so NOTHING IS REFUSED' if policy.public_data else refusals}.",
             *(f"note: {note}" for note in self._site.notes),
         ]

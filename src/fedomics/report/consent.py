@@ -4,7 +4,7 @@ import json
 import textwrap
 
 from fedomics.boundary.releases import DECLARED, Release
-from fedomics.methods import features, influence
+from fedomics.methods import agreement
 from fedomics.run import method_of
 from fedomics.study.formula import Kind
 from fedomics.study.schema import Study
@@ -37,7 +37,7 @@ _MASKINGS = {
 
 def releases_of(study: Study) -> list[Release]:
     """All that the study may release. The gate refuses anything else."""
-    modules = (features, influence, *map(method_of, study.steps))
+    modules = (agreement, *map(method_of, study.steps))
     names = {release.name for module in modules for release in module.RELEASES}
     return [release for name, release in DECLARED.items() if name in names]
 
@@ -49,6 +49,7 @@ def describe(study: Study) -> str:
         f"Study: {study.name}",
         f"Precision {study.precision}: {_PRECISIONS[study.precision]}.",
         f"Masking {study.masking}: {_MASKINGS[study.masking]}.",
+        *(["", f"It reads these matrices: {', '.join(study.matrices)}"] if study.matrices else []),
         *(["", "It reads these columns of the sample sheet:", *columns] if columns else []),
         *(["", "It takes only the samples whose", *kept] if kept else []),
         "",
