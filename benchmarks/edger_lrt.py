@@ -13,6 +13,7 @@ import sys
 import tempfile
 import tomllib
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import edgepython
@@ -41,7 +42,8 @@ def write_simulated(folder: Path) -> Path:
         (folder / "sites" / site).mkdir(parents=True)
         counts.rename(index="g{}".format).to_csv(folder / "sites" / site / "counts.tsv", sep="\t", index_label="gene")
         sheet.to_csv(folder / "sites" / site / "samples.tsv", sep="\t")
-    (folder / "lrt.toml").write_text((REFERENCE / "studies/brca/lrt.toml").read_text())
+    for name in ("lrt.toml", "ql.toml"):
+        (folder / name).write_text((REFERENCE / "studies/brca" / name).read_text())
     return folder
 
 
@@ -56,9 +58,13 @@ def whole_command(folder: Path, exact: bool, repeats: int) -> str:
     return f"{federated:.2f} | {pooled:.2f} | {pooled / federated:.1f}x | {traffic}"
 
 
-def analysis_alone(folder: Path, exact: bool, repeats: int) -> str:
-    """From tables in memory. Ours also checks them, matches features and filters; the peer starts after filtering."""
-    study = tomllib.loads((folder / "lrt.toml").read_text())
+def likelihood_ratio(data: object, design: np.ndarray) -> object:
+    return edgepython.glm_lrt(edgepython.glm_fit(edgepython.estimate_disp(data, design=design), design=design))
+
+
+def analyses(path: Path, exact: bool, test: Callable[[object, np.ndarray], object]) -> list[Callable[[], object]]:
+    """From tables in memory. Ours also checks them, matches features and filters; edgePython starts after filtering."""
+    study, folder = tomllib.loads(path.read_text()), path.parent
     sites = {}
     for site in sorted((folder / "sites").iterdir()):
         tables = (next(site.glob(f"{name}.*")) for name in ("counts", "samples"))
@@ -69,14 +75,19 @@ def analysis_alone(folder: Path, exact: bool, repeats: int) -> str:
     counts = counts[edgepython.filter_by_expr(edgepython.make_dgelist(counts), design=design)]
 
     def pooled() -> object:
-        data = edgepython.estimate_disp(edgepython.calc_norm_factors(edgepython.make_dgelist(counts)), design=design)
-        return edgepython.top_tags(edgepython.glm_lrt(edgepython.glm_fit(data, design=design)), n=len(counts))
+        return edgepython.top_tags(
+            test(edgepython.calc_norm_factors(edgepython.make_dgelist(counts)), design), n=len(counts)
+        )
 
     def federated() -> object:
         return fedomics.simulate(study, sites, precision="exact" if exact else None, public_data=exact)
 
     seconds([federated, pooled], 1)
-    ours, theirs = seconds([federated, pooled], repeats)
+    return [federated, pooled]
+
+
+def analysis_alone(folder: Path, exact: bool, repeats: int) -> str:
+    ours, theirs = seconds(analyses(folder / "lrt.toml", exact, likelihood_ratio), repeats)
     return f"{ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x"
 
 

@@ -6,6 +6,7 @@ share of its residual variance that the best linear use of them recovers, averag
 """
 
 import threading
+import tomllib
 
 import helpers
 import numpy as np
@@ -16,8 +17,8 @@ from fedomics.boundary.releases import MEAN_PROFILE, OBSERVED_INFORMATION, SCORE
 from fedomics.stats.negbin import NegativeBinomial
 
 
-def evaluations(monkeypatch, name, precision):
-    """The tagwise dispersions, and for each evaluation of the scores, every site's model and the point."""
+def evaluations(monkeypatch, name, precision, change):
+    """The dispersions of the last step's final fit, and for each evaluation of the scores, every site's model and the point."""
     calls, derivatives = {}, NegativeBinomial.derivatives
 
     def spy(model, point):
@@ -26,9 +27,16 @@ def evaluations(monkeypatch, name, precision):
         return derivatives(model, point)
 
     monkeypatch.setattr(NegativeBinomial, "derivatives", spy)
-    result = fedomics.simulate(*helpers.real_study(name), precision=precision, public_data=True)
+    path, sites = helpers.real_study(name)
+    study = tomllib.loads(path.read_text())
+    study["steps"] = change(study["steps"][0])
+    result = fedomics.simulate(study, sites, precision=precision, public_data=True)
     together = [([model for model, _ in call], call[0][1]) for call in zip(*calls.values(), strict=True)]
-    return result["lrt"]["dispersions"]["tagwise"].to_numpy(), together
+    last = study["steps"][-1]["name"]
+    if "dispersions" in result[last]:
+        return result[last]["dispersions"]["tagwise"].to_numpy(), together
+    figures = result.run["steps"][last]
+    return np.full(figures["features"], figures["common_dispersion"] / figures["average_ql_dispersion"]), together
 
 
 def pooled(models):
@@ -56,22 +64,22 @@ def fitted_means(y, base, local, phi):
     return mu
 
 
-def largest_exposure(monkeypatch, name, precision):
-    tagwise, calls = evaluations(monkeypatch, name, precision)
+def largest_exposure(monkeypatch, name, precision, change=lambda step: [step]):
+    tagwise, calls = evaluations(monkeypatch, name, precision, change)
     counts = np.vstack([model.counts for model in calls[0][0]])
     calls = [(*pooled(models), point) for models, point in calls]
     steps = [release.step(precision == "exact", 3) for release in (SCORES, OBSERVED_INFORMATION, MEAN_PROFILE)]
-    _, offsets, full_local, full_shared, _ = calls[0]
+    _, offsets, full_local, full_shared, _ = next(call for call in calls if not call[0].any())
 
     exposures = []
     for gene in np.random.default_rng(0).choice(len(tagwise), 250, replace=False):
         y = counts[:, gene]
         profile = np.exp(-offsets) / np.sqrt(y.sum() + 0.1 * y.sum() ** 2 / len(y)) / max(steps[2], 1e-9)
         equations = [np.full(len(y), 1e3), profile]  # in rounding steps per count
-        for added, _, local, shared, point in calls:
+        for added, shifted, local, shared, point in calls:
             for at in np.flatnonzero(point.genes == gene):
                 phi = point.dispersions[at]
-                mu = fitted_means(y + added, np.exp(offsets + shared @ point.coefficients[:, at]), local, phi)
+                mu = fitted_means(y + added, np.exp(shifted + shared @ point.coefficients[:, at]), local, phi)
                 weights = mu / (1 + phi * mu)
                 centres = (local.T * weights @ shared) / (weights @ local + 1e-200)[:, None]
                 columns = point.scale[at] * point.frame[..., at] @ (shared - local @ centres).T
@@ -80,7 +88,7 @@ def largest_exposure(monkeypatch, name, precision):
                     *columns / (1 + phi * mu) / steps[0],
                     *products * weights * phi / (1 + phi * mu) / steps[1],
                 ]
-                if phi == tagwise[gene] and not added.any() and shared.shape == full_shared.shape:
+                if phi == tagwise[gene] and not added.any() and np.array_equal(shared, full_shared):
                     means = mu
 
         spread = np.sqrt(means * (1 + tagwise[gene] * means))
@@ -95,9 +103,10 @@ def largest_exposure(monkeypatch, name, precision):
     return largest
 
 
-@pytest.mark.parametrize("name", ["melanoma/lrt", "brca/lrt", "hapmap/lrt", "kidney/lrt"])
-def test_protected_precision_leaves_every_sample_blurred(monkeypatch, name):
-    assert largest_exposure(monkeypatch, name, "protected") < 0.6
+@pytest.mark.parametrize("method", ["lrt", "ql"])
+@pytest.mark.parametrize("data", ["melanoma", "brca", "hapmap", "kidney"])
+def test_protected_precision_leaves_every_sample_blurred(monkeypatch, data, method):
+    assert largest_exposure(monkeypatch, f"{data}/{method}", "protected") < 0.6
 
 
 def test_exact_precision_gives_a_patient_away(monkeypatch):

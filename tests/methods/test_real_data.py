@@ -13,9 +13,10 @@ import pytest
 import fedomics
 
 DEFAULT = ["brca/lrt", "brca/subtypes", "melanoma/lrt", "melanoma/lrt-uq", "kidney/lrt", "hapmap/lrt", "hapmap/lrt-rle"]
+DEFAULT += ["brca/ql", "brca/ql-robust", "melanoma/ql", "melanoma/lrt-robust", "kidney/ql", "hapmap/ql"]
 LINEAR = ["ecoli/rbe", "quartet/rbe", "serum/rbe", "ecoli/combat", "breast-pairs/combat", "ecoli/limma", "serum/limma"]
 LINEAR += [f"{name}/voom" for name in ("brca", "melanoma", "kidney", "hapmap", "mammary")]
-TINY = ["oral/lrt", "mammary/lrt"]
+TINY = ["oral/lrt", "mammary/lrt", "oral/ql", "mammary/ql"]
 
 
 def python(*arguments):
@@ -32,9 +33,9 @@ def test_agrees_with_pooled_edger(name, exact, tmp_path):
     )
     figures = python(helpers.REFERENCE / "tools" / "agree", study, tmp_path, *["--exact"] * exact)
 
-    if name.startswith("melanoma") and exact:
+    if name in ("melanoma/lrt", "melanoma/lrt-uq") and exact:
         assert float(re.search(r"tagwise RMSE: (\S+)", figures)[1]) < 1e-7
-    if name.startswith("brca") and not exact:
+    if name in ("brca/lrt", "brca/subtypes") and not exact:
         run = json.loads((tmp_path / "run.json").read_text())
         assert run["rounds"] <= 40
         assert max(run["bytes_sent"].values()) <= 40e6

@@ -123,12 +123,18 @@ class NullDesign(NamedTuple):
     design: Design
 
 
-def null_designs(hypotheses: Mapping[str, Hypothesis], samples: pd.DataFrame, sites: Sites) -> dict[str, NullDesign]:
+def null_designs(
+    hypotheses: Mapping[str, Hypothesis], full: Design, samples: pd.DataFrame, sites: Sites
+) -> dict[str, NullDesign]:
     """For the tests whose null model is a formula of its own. It shares coefficients, so policies must admit it too."""
-    nulls = {name: hypothesis.null for name, hypothesis in hypotheses.items() if hypothesis.null}
-    return {
-        name: NullDesign(null, pooled_design(null, samples, sites, replicated=False)) for name, null in nulls.items()
-    }
+    nulls = {}
+    for name, hypothesis in hypotheses.items():
+        if hypothesis.null:
+            design = pooled_design(hypothesis.null, samples, sites, replicated=False)
+            if design.residual_df == full.residual_df:
+                raise StudyError(f"test {name!r} needs two sites at which the effect can be estimated")
+            nulls[name] = NullDesign(hypothesis.null, design)
+    return nulls
 
 
 def _orthogonal_basis(

@@ -136,7 +136,7 @@ class _Script:
         if step.site_order and not isinstance(self._study.variables.get(step.batch), tuple):
             yield f"places <- match(samples$site, {literal(step.site_order)})"
             yield "batch <- factor(batch, unique(batch[order(places, batch)]))"
-        yield f"values <- {self._measured([kept])}"
+        yield f"values <- {self._measured([self._study.formulas[step.model]])}"
         if step.method == "combat":
             yield "values <- sva::ComBat(fit_for_combat(values, batch, kept), batch, kept)"
         else:

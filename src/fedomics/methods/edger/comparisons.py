@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from fedomics.boundary.releases import DEVIANCES
 from fedomics.boundary.sites import Sites
-from fedomics.errors import StudyError, some
+from fedomics.errors import some
 from fedomics.methods.design import null_designs
 from fedomics.methods.edger.glm import Fit, Model, fit_together
 from fedomics.methods.edger.offsets import Counts
@@ -41,11 +41,9 @@ class FullModel(NamedTuple):
 
 
 def plan_tests(model: Model, hypotheses: dict[str, Hypothesis], sheet: pd.DataFrame, sites: Sites) -> dict[str, Test]:
-    own_designs, tests = null_designs(hypotheses, sheet, sites), {}
+    own_designs, tests = null_designs(hypotheses, model.design, sheet, sites), {}
     for name, hypothesis in hypotheses.items():
         if name in own_designs:
-            if own_designs[name].design.residual_df == model.design.residual_df:
-                raise StudyError(f"test {name!r} needs two sites at which the effect can be estimated")
             tests[name] = Test(hypothesis, [replace(model, design=own_designs[name].design)], None)
             continue
         design, projection = model.design.without(hypothesis.contrasts, sites)

@@ -40,7 +40,7 @@ def run(step: Limma, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     reasons, counts, veto, _ = check_coverage(model, group_members(formula, cohort.samples), design, sites)
     vetoes = np.zeros(len(reasons), bool)
     vetoes[reasons == ""] = veto
-    nulls = designs.null_designs(step.hypotheses(formula), cohort.samples, sites)
+    nulls = designs.null_designs(step.hypotheses(formula), design, cohort.samples, sites)
     for null, null_design in nulls.values():
         members = group_members(null, cohort.samples)
         coverage_of_null = check_coverage(_with_design(model, null_design), members, null_design, sites)

@@ -27,7 +27,7 @@ def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outco
     """R: filterByExpr, calcNormFactors, voom, lmFit, eBayes and topTable. TMM's reference is the mean profile."""
     formula = study.formulas[step.model]
     design, selection, features, libraries, outcome = preparation.prepare_counts(step, formula, cohort, sites)
-    nulls = null_designs(step.hypotheses(formula), cohort.samples, sites)
+    nulls = null_designs(step.hypotheses(formula), design, cohort.samples, sites)
     expressed = selection.totals > 0
     if expressed.sum() < 2:
         raise StudyError("voom needs at least two genes with counts, to fit its trend")
