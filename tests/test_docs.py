@@ -30,6 +30,7 @@ def test_the_privacy_page_lists_every_release_as_declared():
         ("docs/study-file.md", Study),
         ("docs/batch-correction.md", Study),
         ("docs/site-folder.md", Settings),
+        ("docs/deployment.md", Settings),
     ],
 )
 def test_the_toml_examples_are_valid(page, model):

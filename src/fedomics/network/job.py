@@ -2,6 +2,7 @@
 
 import traceback
 from pathlib import Path
+from threading import Event
 
 from nvflare.apis.controller_spec import Task
 from nvflare.apis.executor import Executor
@@ -23,6 +24,7 @@ from fedomics.transport.party_session import DeclinedError, PartySession
 from fedomics.transport.session import Patience
 
 _PATIENCE = Patience(wait=15 * 60)  # FLARE starts a job only when every client is there
+_ANSWER_SECONDS = 10
 
 
 class StudyController(Controller):  # type: ignore[misc]
@@ -35,12 +37,14 @@ class StudyController(Controller):  # type: ignore[misc]
     def control_flow(self, abort_signal: Signal, fl_ctx: FLContext) -> None:
         workspace, job = fl_ctx.get_engine().get_workspace(), fl_ctx.get_job_id()
         config, run_folder = Path(workspace.get_app_config_dir(job)), Path(workspace.get_run_dir(job))
-        log = Log(run_folder / "fedomics.log")
+        log, answered = Log(run_folder / "fedomics.log"), Event()
         try:
             plan = Planned.load(config / PLAN_FILE, f"a job's {PLAN_FILE}").plan
-            self.broadcast(Task(TASK, Shareable()), fl_ctx, targets=plan.parties, min_responses=len(plan.parties))
+            task = Task(TASK, Shareable(), task_done_cb=lambda **_: answered.set())
+            self.broadcast(task, fl_ctx, targets=plan.parties, min_responses=len(plan.parties))
             carrier = JobCarrier(fl_ctx, abort_signal, at_hub=True)
             lead(plan, read_stored_annotation(config), run_folder / "results", carrier, _PATIENCE, log)
+            answered.wait(_ANSWER_SECONDS)
         except FedomicsError as error:
             log.tell(f"error: {error}")
             self.system_panic(str(error), fl_ctx)
