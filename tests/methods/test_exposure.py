@@ -18,7 +18,7 @@ from fedomics.stats.negbin import NegativeBinomial
 
 
 def evaluations(monkeypatch, name, precision, change):
-    """The dispersions of the last step's final fit, and for each evaluation of the scores, every site's model and the point."""
+    """The dispersions of the last fit, and for each evaluation of the scores, every site's model and the point."""
     calls, derivatives = {}, NegativeBinomial.derivatives
 
     def spy(model, point):
