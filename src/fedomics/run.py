@@ -90,7 +90,7 @@ def _take(step: Step, study: Study, matrices: Matrices, party: Party) -> Outcome
         return run(step, study, {name: matrices[name] for name in names}, party)
     outcomes = _each_matrix(lambda name, sites: run(step, study, matrices[name].cohort, sites), names, party)
     for name, outcome in outcomes.items():
-        matrices[name] = matrices[name].after(step, outcome.cohort, outcome.transform)
+        matrices[name] = matrices[name].after(step, outcome)
     return Outcome.of_matrices(outcomes)
 
 

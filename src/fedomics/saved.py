@@ -13,7 +13,8 @@ import pandas as pd
 
 from fedomics.errors import InputError
 from fedomics.inputs.cohort import Cohort
-from fedomics.inputs.site import Site, load
+from fedomics.inputs.site import load
+from fedomics.inputs.sources import Site, as_source
 from fedomics.methods.transforms import BatchAdjustment, CountsToLogCpm, Transform
 from fedomics.study.formula import SITE, Kind
 from fedomics.study.rules import FeatureRules, InputRules, SampleRules
@@ -68,7 +69,7 @@ def read_new(
 ) -> Cohort:
     named = {matrix: takes} if matrix else {}
     input_rules = InputRules(takes, columns, columns, SampleRules(), rules, alone=True, matrices=named)
-    cohort = load(new if isinstance(new, Site) else Path(new), input_rules).cohort
+    cohort = load(as_source(new), input_rules).cohort
     return cohort.layers[matrix] if matrix else cohort
 
 

@@ -59,7 +59,7 @@ CLUSTER_FIT = _declare(
     Release(
         "cluster-fit",
         "For each trial clustering, the sums of squared distances to the centres and of silhouettes.",
-        resolution=2.0**-8,
+        resolution=2.0**-7,
         exact_resolution=2.0**-28,
         bound=2.0**30,
     )

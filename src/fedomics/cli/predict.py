@@ -24,9 +24,9 @@ def predict(
     """Classify a site's samples with a saved model. Nothing leaves the site."""
     from fedomics.correction import Correction
     from fedomics.model import Model
-    from fedomics.report.consent import printable
     from fedomics.report.folder import write_file
     from fedomics.report.tsv import to_tsv
+    from fedomics.text import printable
 
     saved = Model.load(model / "model.json" if model.is_dir() else model)
     table = saved.predict(site, map(Correction.load, correction or []), centre)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fedomics.inputs.cohort import Cohort
+from fedomics.methods.outcome import Kept, Outcome
 from fedomics.methods.transforms import Transform
 from fedomics.study.steps import Correction, Step
 
@@ -15,13 +16,15 @@ class History:
     uncorrected: Cohort  # before any batch correction
     transforms: tuple[Transform, ...] = ()
     corrections: tuple[Correction, ...] = ()
+    kept: Kept | None = None  # by the last correction
 
-    def after(self, step: Step, cohort: Cohort | None, transform: Transform | None) -> "History":
-        if cohort is None or transform is None:
+    def after(self, step: Step, outcome: Outcome) -> "History":
+        if outcome.cohort is None or outcome.transform is None:
             return self
+        transforms = (*self.transforms, outcome.transform)
         if isinstance(step, Correction):
-            return History(cohort, self.uncorrected, (*self.transforms, transform), (*self.corrections, step))
-        return History(cohort, cohort, (*self.transforms, transform))
+            return History(outcome.cohort, self.uncorrected, transforms, (*self.corrections, step), outcome.kept)
+        return History(outcome.cohort, outcome.cohort, transforms)
 
 
 Matrices = dict[str, History]  # by name; a study's only matrix is called ""

@@ -1,6 +1,7 @@
 """What a step gives back."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,14 @@ import pandas as pd
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.classifier import Classifier
 from fedomics.methods.transforms import Transform
+from fedomics.stats.arrays import Floats
+
+
+class Kept(NamedTuple):
+    """What the terms that a correction kept add to each value: `columns @ effects`."""
+
+    columns: Floats  # [own samples, columns]
+    effects: Floats  # [columns, features]
 
 
 @dataclass
@@ -19,6 +28,7 @@ class Outcome:
     notices: list[str] = field(default_factory=list)
     cohort: Cohort | None = None  # what later steps see, if this one changes it
     transform: Transform | None = None  # the same change, for new samples
+    kept: Kept | None = None
     classifier: Classifier | None = None
     matrix_figures: dict[str, dict[str, float]] = field(default_factory=dict)  # if it took several, one by one
 

@@ -12,6 +12,7 @@ from fedomics.boundary.ledger import Ledger
 from fedomics.correction import Correction
 from fedomics.methods.outcome import reasons_table
 from fedomics.model import Model
+from fedomics.report.annotated import corrected_anndata
 from fedomics.report.folder import write_folder
 from fedomics.report.page import render_page
 from fedomics.report.reproduce import reproduce_script
@@ -28,6 +29,10 @@ class SiteResult:
     notes: list[str]
     left_out: dict[str, str]  # its features that no step saw, and why
     corrections: dict[str, Correction]  # by step, or by "step/matrix"
+
+    def to_anndata(self, step: str | None = None, like: Any = None) -> Any:
+        """The values from one of `corrections`, by default the last, with `obs` and `var` from the AnnData `like`."""
+        return corrected_anndata(self.tables, step, like)
 
 
 @dataclass(frozen=True, repr=False)

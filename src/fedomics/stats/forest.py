@@ -22,8 +22,12 @@ class Forest(NamedTuple):
     counts: Ints  # [nodes, classes]
 
     def probabilities(self, values: Floats) -> Floats:
-        """[samples, classes]: the mean over trees of the classes' shares of the leaf."""
-        shares = self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+        """[samples, classes]: the mean over trees of the classes' shares of the leaf, were all classes equally large.
+
+        Leaves hold whole groups, so without that weighting a rare class would hardly ever win.
+        """
+        weighted = self.counts / np.maximum(self.counts[: self.trees].sum(axis=0), 1)
+        shares = weighted / np.maximum(weighted.sum(axis=1, keepdims=True), 1e-300)
         blocks = np.array_split(values, len(values) * self.trees // _CELLS + 1)
         return np.vstack([shares[self._leaves(block)].mean(axis=1) for block in blocks])
 

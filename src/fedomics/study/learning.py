@@ -72,9 +72,9 @@ class KMeans(OnComponents):
 class RandomForest(Learning):
     target: str
     validation: Annotated[str, any_case("leave-one-site-out", "split")] = "leave-one-site-out"
-    trees: int = Field(default=100, ge=1, le=2000)
+    trees: int = Field(default=300, ge=1, le=2000)
     max_depth: int = Field(default=16, ge=1, le=30)
-    max_features: int | None = Field(default=None, ge=1, le=5000)  # the square root of their number, unless given
+    max_features: int | None = Field(default=None, ge=1, le=5000)  # features tried at a node
 
     @property
     def outcome(self) -> str:

@@ -25,10 +25,11 @@ from fedomics.study.schema import Study
 
 RELEASES = (*profile_releases.RELEASES, DISTANCE_HISTOGRAM, PROJECTED_COVARIANCE, BLURRED_COMPONENTS)
 BLUR = 3.0  # variance of the noise over that of the signal
-PROBES = 32  # random directions: the start, and a measure of each vector's length before it is opened
+_PROBES = 32  # random directions: the start, and a measure of each vector's length before it is opened
 
 _SPARE = 4  # components beyond those wanted, which speed convergence
 _STEPS, _STEPS_AFTER_REWEIGHTING, _MOST_STEPS = 5, 3, 7
+_FEW_FEATURES = 128  # the directions would span nearly all of them, so their covariance is opened at once
 _SAMPLES_PER_COMPONENT = 3
 _DISTANCE_BINS = 2.0 ** np.arange(-40, 1, 0.5)  # squared, as shares of all variance
 
@@ -39,17 +40,19 @@ class Components:
     units: Floats  # of each feature
     standard: Floats  # [own samples, features]: centred, and in those units
     weights: Floats  # of own samples; under 1 for outliers
-    scores: Floats  # [own samples, components]
+    wanted: int
+    scores: Floats  # [own samples, components], with some beyond those wanted
     variances: Floats  # sums of the squared, weighted scores over all sites
     lengths: Floats  # roughly, the squared lengths of `combine`'s totals
     secret: Secret
+    axes: Floats | None = None  # [components, features], where the hub found the loadings themselves
 
     def combine(self) -> Floats:
         """[components, features]: this site's term of each loading, whose total has a variance near 1."""
         return _combine(self.standard, self.weights, self.scores, self.variances, self.lengths)
 
     def describe(self, step: OnComponents) -> Outcome:
-        profiles, found = self.profiles, len(self.variances)
+        profiles, found = self.profiles, self.wanted
         incomplete = int(np.sum(profiles.reasons == MISSING))
         outcome = Outcome(figures={"samples": profiles.samples, "features": len(profiles.features)})
         outcome.figures |= {"features_with_missing_values": incomplete, "components": found}
@@ -75,6 +78,13 @@ def find_components(
     sites.phase("components")
     weights = np.ones(len(standard)) if sites.exact else _first_weights(standard, total, group, sites)
     space = _Space(len(units), wanted + _SPARE, total, group)
+    if len(units) <= _FEW_FEATURES:
+        best = _Best(
+            *sites.sum_then(space.whole, PROJECTED_COVARIANCE.of(_covariance(standard, weights, secret) / total))
+        )
+        found = min(wanted, len(best.variances)), standard @ best.rotation, best.variances, best.variances
+        return Components(profiles, units, standard, weights, *found, secret, best.rotation.T)
+
     probed = standard @ sites.once(lambda: space.start(study.seed)).T
     along, done, last = probed, 0, exact_steps if sites.exact else _STEPS
     while True:
@@ -83,8 +93,8 @@ def find_components(
         best = _Best(*sites.sum_then(space.best, *products))
         scores = along @ best.rotation
         if done == last:
-            kept = scores[:, :wanted], best.variances[:wanted], best.lengths[:wanted]
-            return Components(profiles, units, standard, weights, *kept, secret)
+            wanted = min(wanted, len(best.variances))
+            return Components(profiles, units, standard, weights, wanted, scores, *best[1:], secret)
 
         done += 1
         own = _combine(standard, weights, scores, best.variances, best.lengths)
@@ -114,8 +124,11 @@ class _Space:
         self._width, self._total, self._group = width, total, group
 
     def start(self, seed: int) -> Floats:
-        shape = max(PROBES, self._width), self._directions.shape[1]
+        shape = max(_PROBES, self._width), self._directions.shape[1]
         return self._add(np.random.default_rng(seed).standard_normal(shape))
+
+    def whole(self, products: Floats) -> _Best:
+        return self.best(products, products)
 
     def best(self, products: Floats, with_probes: Floats) -> _Best:
         shares, rotation = np.linalg.eigh(products)
@@ -176,6 +189,13 @@ def _first_weights(standard: Floats, total: float, group: int, sites: Sites) -> 
         return float(2 * _DISTANCE_BINS[np.cumsum(counts[::-1])[::-1] >= min(group, counts.sum())][-1])
 
     return 1 / np.sqrt(np.maximum(shares / sites.sum_then(limit, DISTANCE_HISTOGRAM.of(own)), 1))
+
+
+def _covariance(standard: Floats, weights: Floats, secret: Secret) -> Floats:
+    """Its diagonal, beside the unweighted moments, would give an outlier's values but for their signs. So that has noise."""
+    hidden = np.sqrt(np.sum((1 - weights**2) ** 2 * np.mean(standard**4, axis=1)))
+    noise = hidden * secret.normal(standard.shape[1:], "diagonal")
+    return standard.T * weights**2 @ standard + np.diag(noise)
 
 
 def _combine(standard: Floats, weights: Floats, scores: Floats, variances: Floats, lengths: Floats) -> Floats:

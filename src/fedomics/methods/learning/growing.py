@@ -22,6 +22,7 @@ RELEASES = (FOLD_SIZES, NODE_COUNTS, NODE_COUNTS_WITHOUT_SITE)
 _QUANTILES = np.round([NormalDist().inv_cdf(k / (kernels.THRESHOLDS + 1)) for k in range(1, kernels.THRESHOLDS + 1)], 4)
 _DRAWN = 1 - 1 / math.e  # the share of samples that a bootstrap draws at least once
 _MOST_DRAWN = 0.9 * 2**kernels.BITS  # of one class
+_FEW_FEATURES = 10  # each offers only three cuts, so a small table needs more than its square root
 _BLOCK = 256  # features
 
 
@@ -41,7 +42,7 @@ def grow_forests(
     draws it: a larger weight would mark it in every feature's counts.
     """
     least, classes, features = fewest_values(sites), sizes.shape[1], len(profiles.features)
-    candidates = min(step.max_features or math.isqrt(features), features)
+    candidates = min(step.max_features or max(math.isqrt(features), min(features // 2, _FEW_FEATURES)), features)
     thresholds = profiles.means + profiles.deviations * _QUANTILES[:, None]
     levels = _levels(profiles.values, thresholds)
 

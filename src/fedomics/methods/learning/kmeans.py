@@ -76,7 +76,7 @@ def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome
 
 def _choice(found: Components, trials: list[lloyd.Clustering]) -> Floats:
     ks, inertia, silhouettes = np.array([(len(t.centres), t.inertia, t.silhouette) for t in trials]).T
-    between = np.maximum(found.variances.sum() - inertia, 0) / (ks - 1)
+    between = np.maximum(found.variances[: found.wanted].sum() - inertia, 0) / (ks - 1)
     return np.column_stack([inertia, silhouettes, between * (found.profiles.samples - ks) / np.maximum(inertia, 1e-9)])
 
 

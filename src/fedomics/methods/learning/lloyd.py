@@ -1,10 +1,11 @@
 """Lloyd's iterations on scores, for all starts and all numbers of clusters at once.
 
 Two trial clusters can differ by one sample, in successive iterations or in different starts. So each site adds noise to
-a cluster's sum that is as large as its largest score. The noise is a secret function of the members: it is new whenever
+a cluster's sum about as large as its largest score. The noise is a secret function of the members: it is new whenever
 they differ, and cannot be averaged away while they stay.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,12 @@ from fedomics.stats.arrays import Floats, Ints
 
 RELEASES = (CLUSTER_SUMS, CLUSTER_FIT)
 
-_ITERATIONS = 14
+_NOISE = 0.7  # of the largest score
+_ITERATIONS = 13
 _LAST_REPAIR = 9
 _SHAKES = (3, 6)
+_JOLT = 0.3
+_BLENDS = (4, 8, 16, 200)
 
 
 class Clustering(NamedTuple):
@@ -30,29 +34,32 @@ class Clustering(NamedTuple):
     smallest: float  # cluster's size
 
     def assign(self, scores: Floats) -> Ints:
-        return _distances(scores, self.centres[None])[:, 0].argmin(axis=1)
+        return _distances(scores[:, : self.centres.shape[1]], self.centres[None])[:, 0].argmin(axis=1)
 
 
 def cluster(found: Components, ks: list[int], starts: int, seed: int, sites: Sites) -> list[Clustering]:
     """The best start for each number of clusters."""
-    scores, samples = found.scores * found.weights[:, None], found.profiles.samples
-    planner = _Planner(np.sqrt(found.variances / samples), fewest_values(sites), np.random.default_rng(seed))
+    samples, variances = found.profiles.samples, found.variances[: found.wanted]
+    unit = np.sqrt(math.fsum(variances) / samples)  # so that sums are rounded relative to one sample
+    scores = found.scores[:, : found.wanted] * found.weights[:, None] / unit
+    planner = _Planner(np.sqrt(variances / samples) / unit, fewest_values(sites), np.random.default_rng(seed))
     tokens = found.secret.random("members").integers(1 << 64, size=len(scores) + 1, dtype=np.uint64)
-    size = np.abs(scores).max(axis=0, initial=0) * (not sites.exact)
+    size = _NOISE * np.abs(scores).max(axis=0, initial=0) * (not sites.exact)
 
     def sums(centres: Floats) -> Floats:
         members = _members(_distances(scores, centres))
         noise = size * _keyed_noise(members.astype(np.uint64) @ tokens[1:] + tokens[0], len(size))
         return np.column_stack([members.sum(axis=1), members @ scores + noise]).reshape(*centres.shape[:2], -1)
 
-    trials, settled = sites.once(lambda: planner.start(ks, starts)), False
-    while not settled:
-        trials, settled = sites.sum_then(planner.move, *(CLUSTER_SUMS.of(sums(centres)) for centres in trials))
-
-    def best(*fits: Floats) -> list[Clustering]:
-        return [planner.best(centres, fit, samples) for centres, fit in zip(trials, fits, strict=True)]
-
-    return [*map(Clustering._make, sites.sum_then(best, *(CLUSTER_FIT.of(_fit(scores, c)) for c in trials)))]
+    trials = sites.once(lambda: planner.start(ks, starts))
+    for _ in range(_ITERATIONS):
+        trials = sites.sum_then(planner.move, *(CLUSTER_SUMS.of(sums(centres)) for centres in trials))
+    trials = sites.sum_then(planner.blend, *(CLUSTER_FIT.of(_fit(scores, centres)) for centres in trials))
+    best = sites.sum_then(planner.best, *(CLUSTER_FIT.of(_fit(scores, centres)) for centres in trials))
+    return [
+        Clustering(centres * unit, inertia * unit**2, silhouettes / samples, smallest)
+        for centres, inertia, silhouettes, smallest in best
+    ]
 
 
 def _distances(scores: Floats, centres: Floats) -> Floats:
@@ -95,19 +102,32 @@ class _Planner:
         self._trials = [self._random.standard_normal((starts, k, len(self._spread))) * self._spread / 4 for k in ks]
         return self._trials
 
-    def move(self, *totals: Floats) -> tuple[list[Floats], bool]:
-        """The new centres, and whether they are the last."""
+    def move(self, *totals: Floats) -> list[Floats]:
         self._iteration += 1
-        before, self._trials = self._trials, [self._moved(total[..., 0], total[..., 1:]) for total in totals]
-        unmoved = self._iteration > max(_SHAKES) and all(map(np.array_equal, before, self._trials))
-        return self._trials, unmoved or self._iteration == _ITERATIONS
+        self._trials = [self._moved(total[..., 0], total[..., 1:]) for total in totals]
+        return self._trials
 
-    def best(self, centres: Floats, fit: Floats, samples: int) -> Clustering:
-        """A start in which every cluster is at least a group goes before any other."""
-        inertia, silhouettes, sizes = fit[:, 0], fit[:, 1], fit[:, 2:]
-        start = np.lexsort((inertia, np.sum(sizes < self._least, axis=1)))[0]
-        ordered = centres[start, np.argsort(-sizes[start], kind="stable")]
-        return Clustering(ordered, inertia[start], silhouettes[start] / samples, sizes[start].min())
+    def blend(self, *fits: Floats) -> list[Floats]:
+        """The best start, and its averages with the next best. Those with other members have other noise."""
+        for index, (starts, fit) in enumerate(zip(self._trials, fits, strict=True)):
+            ranked = starts[self._ranking(fit)]
+            partners = _distances(ranked[0], ranked).argmin(axis=2).T
+            alike = [own[order] for own, order in zip(ranked, partners, strict=True) if len(set(order)) == len(order)]
+            self._trials[index] = np.array([ranked[0], *(np.mean(alike[:count], axis=0) for count in _BLENDS if alike)])
+        return self._trials
+
+    def best(self, *fits: Floats) -> list[tuple[Floats, float, float, float]]:
+        """For each k: the centres, the inertia, the sum of silhouettes, and the size of the smallest cluster."""
+        found = []
+        for starts, fit in zip(self._trials, fits, strict=True):
+            start = self._ranking(fit)[0]
+            sizes = fit[start, 2:]
+            found.append((starts[start, np.argsort(-sizes, kind="stable")], fit[start, 0], fit[start, 1], sizes.min()))
+        return found
+
+    def _ranking(self, fit: Floats) -> Ints:
+        """By inertia, but a start in which every cluster is at least a group goes before any other."""
+        return np.lexsort((fit[:, 0], np.sum(fit[:, 2:] < self._least, axis=1)))
 
     def _moved(self, sizes: Floats, sums: Floats) -> Floats:
         centres = sums / np.maximum(sizes, 1)[..., None]
@@ -121,6 +141,10 @@ class _Planner:
                 step = self._random.standard_normal(len(self._spread)) * self._spread / 100
                 own[free], own[large] = own[large] + step, own[large] - step
                 counts[[free, large]] = counts[large] / 2
+        if self._iteration < _ITERATIONS:  # starts that have met would only repeat each other
+            firsts = np.unique(np.sort(centres[..., 0], axis=1), axis=0, return_index=True)[1]
+            repeats = np.delete(np.arange(len(centres)), firsts)
+            centres[repeats] += self._random.standard_normal(centres[repeats].shape) * self._spread * _JOLT
         return centres
 
 

@@ -5,22 +5,26 @@ each site compares them with its own samples, and the noise is lowered as far as
 the one before, so all openings together say no more than the last.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betainccinv
 
-from fedomics.boundary.learning_releases import LIKENESS_COUNTS, LOADINGS
+from fedomics.boundary.learning_releases import BLURRED_COMPONENTS, LIKENESS_COUNTS, LOADINGS, PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
-from fedomics.methods.learning.components import BLUR, PROBES, Components
+from fedomics.methods.learning.components import BLUR, Components
 from fedomics.methods.linear.coverage import fewest_values
-from fedomics.stats.arrays import Bools, Floats, Ints
+from fedomics.stats.arrays import Bools, Floats
 
 RELEASES = (LIKENESS_COUNTS, LOADINGS)
 
-_LIMIT = np.sqrt(0.57)  # on the correlation; what is left to 0.6 squared covers the noise that is yet to be drawn
+_LIMIT = np.sqrt(0.55)  # on the correlation; what is left to 0.6 squared covers the noise that is yet to be drawn
 _MARGIN = 2.0  # standard errors
 _COMMON = 0.1  # what this share of all samples resemble is a group's profile, and nobody's own
-_STAGES = 3
+_FALSE_ALARM = 0.001  # for each number of leading components
+_STAGES = 5
+_MIXING = 0.04  # about how far the search leaves components from their true axes
 _NOISES = 1 / np.linspace(1, 1 / (1 + BLUR), 31) - 1  # the choices, from none up, relative to the signal
 
 
@@ -29,40 +33,86 @@ class Loadings(NamedTuple):
     fidelity: Floats  # each one's correlation with what it would be without noise
 
 
-def open_loadings(components: Components, cells: Ints, sites: Sites) -> Loadings:
-    """`cells` groups this site's samples by their levels. A sample's residual is its distance from its cell's mean."""
-    own, count = components.combine(), len(components.variances)
-    if sites.exact:
+def open_loadings(components: Components, design: Floats, effects: Floats, sites: Sites) -> Loadings:
+    """A sample's residual is its standardised profile less its row of `design @ effects`."""
+    count, samples = components.wanted, components.profiles.samples
+    if components.axes is not None:
+        return Loadings(components.axes[:count], np.ones(count))
+    own, guarded = (components.combine()[:count], None) if sites.exact else _aligned(components, sites)
+    if guarded is None:
         return Loadings(sites.sum_then(_unit, LOADINGS.of(own)), np.ones(count))
 
-    views = [_View(components.standard, cells, scale) for scale in (np.ones(own.shape[1]), components.units)]
-    common = max(fewest_values(sites), _COMMON * components.profiles.samples)
+    views = [_View(components.standard, design, effects, scale) for scale in (np.ones(own.shape[1]), components.units)]
+    common = max(fewest_values(sites), _COMMON * samples)
     draws = (components.secret.normal(own.shape, "loadings", stage) for stage in range(_STAGES + 1))
     noise, variances, signals = next(draws) * np.sqrt(BLUR), np.full(count, BLUR), np.ones(count)
     for stage in range(_STAGES + 1):
         unit = 1 / np.sqrt(signals + variances)[:, None]
         part = LOADINGS.of((own + noise / np.sqrt(len(sites.names))) * unit)
-        opened, signals = sites.sum_then(lambda total, u=unit, v=variances: _measured(total / u, v), part)
+        opened, signals = sites.sum_then(partial(_measured, unit, variances), part)
         if stage == _STAGES or not variances.any():
             break
         scaled, plain = (view.compare(opened, variances, signals) for view in views)
         counts = LIKENESS_COUNTS.of(_count_alike(scaled, plain))
         exempt = sites.sum_then(lambda total: total >= common, counts)
-        asked = LIKENESS_COUNTS.of(np.eye(len(_NOISES))[_noise_needed(scaled, plain, exempt)])
-        lower = np.minimum(
-            sites.sum_then(lambda total, s=signals: s * (_NOISES * (total > 0)).max(axis=1), asked), variances
-        )
+        asked = LIKENESS_COUNTS.of(np.eye(len(_NOISES))[_noise_needed(scaled, plain, exempt, guarded)])
+        lower = sites.sum_then(partial(_lowered, variances, signals), asked)
+        if np.array_equal(lower, variances):
+            break
         # A Brownian bridge: the earlier noise is this one plus an independent rest.
         kept = lower / np.maximum(variances, 1e-300)
         noise, variances = kept[:, None] * noise + np.sqrt(lower * (1 - kept))[:, None] * next(draws), lower
     return Loadings(*sites.once(lambda: (_unit(opened), np.sqrt(signals / (signals + variances)))))
 
 
-def _measured(opened: Floats, noises: Floats) -> tuple[Floats, Floats]:
+def _aligned(components: Components, sites: Sites) -> tuple[Floats, Bools | None]:
+    """This site's terms of the wanted loadings, whose totals have a variance near 1; and the samples to guard.
+
+    Noise shortens each component a little differently, which mixes those of similar variance. The products of blurred
+    loadings with sharp ones are free of that bias, so they tell how to turn the components apart.
+    """
+    own = components.combine()
+    noise = np.sqrt(BLUR / len(sites.names)) * components.secret.normal(own.shape, "aligning")
+    outliers = _outliers(components, sites)
+    blurred, counts = sites.sum(BLURRED_COMPONENTS.of(own + noise), LIKENESS_COUNTS.of(outliers.any(axis=1)))
+    guarded = outliers[0] | (counts[1] > 0) if counts[0] else None
+
+    def turn(products: Floats) -> Floats:
+        lengths = np.sqrt(components.lengths)
+        measured = (products + products.T) / 2 * np.outer(lengths, lengths)
+        searched = np.diag(components.variances * np.median(np.diag(measured) / components.variances))
+        trust = 1 / (1 + BLUR / 2 / own.shape[1] / _MIXING**2)  # with few features, the products are noisy too
+        squares, axes = np.linalg.eigh(trust * measured + (1 - trust) * searched)
+        squares = np.sum(axes * (measured @ axes), axis=0)
+        squares, axes = squares[::-1][: components.wanted], axes[:, ::-1][:, : components.wanted]
+        axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(squares))])
+        return (axes * lengths[:, None] / np.sqrt(np.maximum(squares, components.variances[: len(squares)]))).T
+
+    return sites.sum_then(turn, PROJECTED_COVARIANCE.of(own @ blurred.T / own.shape[1])) @ own, guarded
+
+
+def _outliers(components: Components, sites: Sites) -> Bools:
+    """[as they are and as weighted, own samples]: further out in the leading components than normal scatter allows.
+
+    Without such samples, a component is what it would be without any one of them. If some remain after weighting, it is
+    not, and every sample is guarded.
+    """
+    samples, ranks = components.profiles.samples, np.arange(1, len(components.variances) + 1)
+    limits = sites.once(lambda: betainccinv(ranks / 2, np.maximum(samples - 1 - ranks, 1) / 2, _FALSE_ALARM / samples))
+    leverages = np.cumsum(components.scores**2 / components.variances, axis=1)
+    return np.any(np.array([leverages, leverages * components.weights[:, None] ** 2]) > limits, axis=2)
+
+
+def _measured(unit: Floats, noises: Floats, total: Floats) -> tuple[Floats, Floats]:
     """The vectors, and the variance of the signal in each: what they show, weighed against the 1 that was expected."""
-    error = (4 * noises + 2 * noises**2) / opened.shape[1]
-    trust = 1 / (1 + error * PROBES / 2)
+    opened, trust = total / unit, 1 / (1 + (4 * noises + 2 * noises**2) / BLUR)
     return opened, np.maximum(trust * (np.mean(opened**2, axis=1) - noises) + 1 - trust, 0.1)
+
+
+def _lowered(noises: Floats, signals: Floats, asked: Floats) -> Floats:
+    """The most noise that any site asks for. A small gain is not worth more rounds."""
+    wanted = np.minimum((_NOISES * (asked > 0)).max(axis=1) * signals, noises)
+    return wanted if np.any(wanted < 0.8 * noises) else noises
 
 
 def _unit(vectors: Floats) -> Floats:
@@ -99,21 +149,18 @@ class _Likeness(NamedTuple):
 class _View:
     """Own samples' residuals, with each feature multiplied by a scale."""
 
-    def __init__(self, standard: Floats, cells: Ints, scale: Floats) -> None:
-        members = np.eye(cells.max(initial=-1) + 1)[cells]
-        sizes = members.sum(axis=0)
-        self._means = members, (members / np.maximum(sizes, 1) * (sizes > 1)).T  # alone in a cell, all of it counts
-        self._standard, self._scale = standard, scale
-        means = self._means[1] @ standard
-        squares = np.einsum("sg,sg,g->s", standard, standard, scale**2) + (means**2 @ scale**2)[cells]
-        squares -= 2 * np.sum(standard @ (means * scale**2).T * members, axis=1)
-        squares -= self._residuals(standard @ scale) ** 2 / len(scale)
+    def __init__(self, standard: Floats, design: Floats, effects: Floats, scale: Floats) -> None:
+        self._standard, self._design, self._effects, self._scale = standard, design, effects, scale
+        weighted = (effects * scale**2).T
+        squares = np.einsum("sg,sg,g->s", standard, standard, scale**2)
+        squares += np.sum((design @ (effects @ weighted) - 2 * standard @ weighted) * design, axis=1)
+        squares -= self._products(scale) ** 2 / len(scale)
         self._lengths = np.sqrt(np.maximum(squares, 1e-9 * np.sum(scale**2)))
 
     def compare(self, opened: Floats, noises: Floats, signals: Floats) -> _Likeness:
         centred = opened * self._scale
         centred -= centred.mean(axis=1, keepdims=True)
-        products = self._residuals(self._standard @ (centred * self._scale).T).T / self._lengths
+        products = self._products((centred * self._scale).T).T / self._lengths
         size, choices = np.sum(self._scale**2), _NOISES[:, None] * signals
         overlaps = centred @ centred.T
         clean = np.maximum(np.diag(overlaps) - noises * size, 0.02 * signals * size)
@@ -121,26 +168,26 @@ class _View:
         doubts = np.sqrt(noises * np.sum(self._scale**4) / size) * scales
         return _Likeness(products * scales[..., None], doubts, (clean + choices * size) * scales**2, overlaps, scales)
 
-    def _residuals(self, products: Floats) -> Floats:
-        return products - self._means[0] @ (self._means[1] @ products)
+    def _products(self, vectors: Floats) -> Floats:
+        return self._standard @ vectors - self._design @ (self._effects @ vectors)
 
 
 def _count_alike(scaled: _Likeness, plain: _Likeness) -> Floats:
-    """[components, components]: how many own samples resemble each loading and, below the diagonal, each pair."""
+    """[components, components]: how many own samples surely resemble each loading or, off the diagonal, a pair."""
     counts = np.zeros(scaled.overlaps.shape)
     for a in range(len(counts)):
-        counts[a, a] = np.sum(np.maximum(scaled.alone(a, 0)[0], plain.alone(a, 0)[0]) > _LIMIT)
-        counts[a, :a] = [np.sum(scaled.paired(a, b, 0, 0)[0] > _LIMIT) for b in range(a)]
+        counts[a, a] = np.sum(np.maximum(scaled.alone(a, -_MARGIN)[0], plain.alone(a, -_MARGIN)[0]) > _LIMIT)
+        counts[a, :a] = [np.sum(scaled.paired(a, b, 0, -_MARGIN)[0] > _LIMIT) for b in range(a)]
     return counts
 
 
-def _noise_needed(scaled: _Likeness, plain: _Likeness, exempt: Bools) -> list[int]:
+def _noise_needed(scaled: _Likeness, plain: _Likeness, exempt: Bools, guarded: Bools) -> list[int]:
     """The least choice of noise for each loading. Where a pair resembles a sample, the later one gives way."""
     needed: list[int] = []
     for a in range(len(exempt)):
         others = [b for b in range(a) if not (exempt[a, b] or exempt[b, b])]
         likeness = [view.alone(a, _MARGIN) for view in (scaled, plain)]
         likeness += [scaled.paired(a, b, needed[b], _MARGIN) for b in others]
-        too_alike = np.any(np.array(likeness) > _LIMIT, axis=(0, 2)) & ~exempt[a, a]
+        too_alike = np.any(np.array(likeness)[..., guarded] > _LIMIT, axis=(0, 2)) & ~exempt[a, a]
         needed.append(min(int(np.flatnonzero(too_alike).max(initial=-1)) + 1, len(_NOISES) - 1))
     return needed

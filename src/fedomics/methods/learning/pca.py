@@ -8,10 +8,11 @@ from fedomics.boundary.sites import Sites
 from fedomics.methods.history import Matrices, samples_of
 from fedomics.methods.learning import components as component_releases
 from fedomics.methods.learning import loadings as loading_releases
-from fedomics.methods.learning.components import find_components
+from fedomics.methods.learning.components import Components, find_components
 from fedomics.methods.learning.loadings import open_loadings
 from fedomics.methods.outcome import Outcome
-from fedomics.stats.arrays import Floats, Ints
+from fedomics.stats.arrays import Floats
+from fedomics.study.formula import variables_in
 from fedomics.study.learning import Pca
 from fedomics.study.schema import Study
 
@@ -24,7 +25,7 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
     profiles, samples = found.profiles, samples_of(matrices)
 
     sites.phase("loadings")
-    opened, fidelity = open_loadings(found, _cells(samples, study), sites)
+    opened, fidelity = open_loadings(found, *_explained(found, study, matrices), sites)
     loadings = sites.once(lambda: _tidy(opened, fidelity))
     scores = found.standard @ loadings.T / fidelity  # noise shortens the part of a loading that samples lie along
 
@@ -52,12 +53,29 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
     return outcome
 
 
-def _cells(samples: pd.DataFrame, study: Study) -> Ints:
-    factors = [name for name in samples if isinstance(study.variables.get(name), tuple)]
-    return samples.groupby(factors).ngroup().to_numpy(np.int64) if factors else np.zeros(len(samples), np.int64)
+def _explained(found: Components, study: Study, matrices: Matrices) -> tuple[Floats, Floats]:
+    """A design and its effects: what the corrections kept, and this site's mean in each cell of the other factors."""
+    samples, profiles = samples_of(matrices), found.profiles
+    columns, rows, kept = [np.empty((len(samples), 0))], [np.empty((0, len(found.units)))], set()
+    for index, (name, history) in enumerate(matrices.items()):
+        if history.kept:
+            own = profiles.matrix == index
+            places = history.cohort.features.get_indexer(profiles.features[own].str.removeprefix(name and f"{name}:"))
+            columns.append(history.kept.columns)
+            rows.append(np.zeros((len(history.kept.effects), len(own))))
+            rows[-1][:, own] = history.kept.effects[:, places] / found.units[own]
+            kept |= variables_in(history.corrections[-1].keep, study.variables)
+    design, effects = np.hstack(columns), np.vstack(rows)
+
+    factors = [name for name in samples if isinstance(study.variables.get(name), tuple) and name not in kept]
+    cells = samples.groupby(factors).ngroup().to_numpy(int) if factors else np.zeros(len(samples), int)
+    members = np.eye(cells.max(initial=0) + 1)[cells]
+    members = members[:, members.sum(axis=0) > 1]  # alone in a cell, all of a profile is its own
+    averaging = (members / members.sum(axis=0)).T
+    return np.hstack([design, members]), np.vstack([effects, averaging @ found.standard - averaging @ design @ effects])
 
 
 def _tidy(vectors: Floats, fidelity: Floats) -> Floats:
-    """Orthonormal, with the largest entry of each positive. Those without noise are first turned to their best axes."""
+    """Orthonormal, with the largest entry of each positive."""
     vectors = np.linalg.qr(vectors.T)[0].T
     return vectors * np.sign(vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)])[:, None]

@@ -16,7 +16,7 @@ from fedomics.boundary.releases import (
     Part,
 )
 from fedomics.boundary.sites import Sites
-from fedomics.errors import InputError, StudyError, some
+from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import design as designs
 from fedomics.methods.design import Design, pooled_design
@@ -46,14 +46,12 @@ class Batches:
 
     @classmethod
     def of(cls, step: Correction, formula: Formula, cohort: Cohort, sites: Sites) -> "Batches":
-        """Refuses a batch of one sample, and batches that are confounded with a kept term."""
+        """Refuses batches that are confounded with a kept term."""
         levels, samples = formula.variables[step.batch], cohort.samples
         columns = formula.shared_matrix(samples)
         if isinstance(levels, tuple):
             design = pooled_design(formula, samples, sites)
             sizes = np.array([design.groups[row].total for row in _rows_of(step.batch, levels, design)], float)
-            if sizes.min() < 2:
-                raise StudyError(f"{step.batch} = {levels[sizes.argmin()]} has one sample, and a batch needs two")
             codes = formula.codes(step.batch, samples)
             return cls(step.batch, list(levels), codes, sizes, 0, len(levels), True, formula, design, columns)
 
@@ -62,13 +60,9 @@ class Batches:
             raise StudyError(f"site_order must list each site once: {', '.join(sites.names)}")
         own = [str(sites.own_name)] * len(samples) if step.batch == SITE else samples[step.batch].tolist()
         labels = sorted(set(own), key=lambda label: (label == cohort.last_batch, label))
-        if cohort.last_batch not in (None, *labels) and step.batch != SITE:
-            raise InputError(f"site.toml: last_batch = {cohort.last_batch!r} is not one of the batches {some(labels)}")
         position = {label: index for index, label in enumerate(labels)}
         codes = np.array([position[label] for label in own], np.int64)
         sizes = np.bincount(codes, minlength=len(labels)).astype(float)
-        if lone := [label for label, size in zip(labels, sizes, strict=True) if size < 2]:
-            raise InputError(f"the batch {some(lone)} has one sample, so its effect cannot be estimated. Exclude it.")
 
         mine = np.array([name == sites.own_name for name in names])
         design = pooled_design(formula, samples, sites, BATCH_COUNT.of(mine * len(labels)))

@@ -8,7 +8,7 @@ from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.linear.batch_model import BatchFit
 from fedomics.methods.linear.batches import Batches
-from fedomics.methods.outcome import Outcome, reasons_table
+from fedomics.methods.outcome import Kept, Outcome, reasons_table
 from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.threads import in_blocks
 
@@ -22,6 +22,7 @@ def report_correction(
     sites.phase("shares of variance")
     shares = variance_shares(before, after.values, batches, fitted, delicate, sites)
     outcome = Outcome(cohort=after, figures={"samples": batches.design.samples, "features": len(after.features)})
+    outcome.kept = Kept(fitted.kept_columns, fitted.kept)
     outcome.shared["variance"] = pd.DataFrame(shares.T, after.features, _COLUMNS)
     if (known := ~np.isnan(shares).any(axis=0)).any():
         outcome.figures |= dict(zip(_COLUMNS, np.median(shares[:, known], axis=1).tolist(), strict=True))
