@@ -99,22 +99,22 @@ def compile_seconds() -> float:
     return first - second
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def print_table(usage: str | None, columns: list[str], row: Callable[[Path, bool, int], str]) -> None:
+    """A row for each study on the command line, from its folder, whether it needs exact precision, and the repeats."""
+    parser = argparse.ArgumentParser(description=usage)
     parser.add_argument("studies", nargs="*", default=STUDIES)
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    print(f"Compiling: {compile_seconds():.1f} s\n")
-    print("| Study | Command | edgeR | Ratio | Rounds | MB sent | Analysis | edgePython | Ratio |")
-    print("|---" * 9 + "|")
+    print(f"| Study | {' | '.join(columns)} |\n{'|---' * (len(columns) + 1)}|")
     for name in arguments.studies:
         with tempfile.TemporaryDirectory() as scratch:
             folder = write_simulated(Path(scratch)) if name == "simulated" else REFERENCE / "studies" / name
             exact = name in TOO_SMALL_TO_PROTECT
-            figures = [measure(folder, exact, arguments.repeats) for measure in (whole_command, analysis_alone)]
-        print(f"| {name}{' (exact)' * exact} | {' | '.join(figures)} |", flush=True)
+            print(f"| {name}{' (exact)' * exact} | {row(folder, exact, arguments.repeats)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    columns = ["Command", "edgeR", "Ratio", "Rounds", "MB sent", "Analysis", "edgePython", "Ratio"]
+    print_table(__doc__, columns, lambda *study: f"{whole_command(*study)} | {analysis_alone(*study)}")
+    print(f"\nCompiling: {compile_seconds():.1f} s")

@@ -5,26 +5,25 @@
 Needs what edger_lrt.py needs. R is timed only if it has edgeR 4 (set R_LIBS). Prints Markdown.
 """
 
-import argparse
 import json
 import re
 import subprocess
 import tempfile
-import warnings
 from pathlib import Path
 from statistics import median
 
 import edgepython
 import numpy as np
-from edger_lrt import STUDIES, TOO_SMALL_TO_PROTECT, analyses, write_simulated
-from timing import REFERENCE, commands, seconds
+from edger_lrt import analyses, print_table
+from timing import commands, seconds
 
 
 def quasi_likelihood(data: object, design: np.ndarray) -> object:
     return edgepython.glm_ql_ftest(edgepython.glm_ql_fit(data, design=design))
 
 
-def row(folder: Path, exact: bool, with_r: bool, repeats: int) -> str:
+def row(folder: Path, exact: bool, repeats: int) -> str:
+    with_r = not subprocess.run(["Rscript", "-e", 'quit(status = packageVersion("edgeR") < "4.0.0")']).returncode
     ours, python = seconds(analyses(folder / "ql.toml", exact, quasi_likelihood), repeats)
     with tempfile.TemporaryDirectory() as out:
         files = [folder / "ql.toml", *sorted((folder / "sites").iterdir())]
@@ -40,21 +39,6 @@ def row(folder: Path, exact: bool, with_r: bool, repeats: int) -> str:
     return f"{analysis} | {whole:.2f} | {r_whole:.2f} | {r_whole / whole:.1f}x | {traffic}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", nargs="*", default=STUDIES)
-    parser.add_argument("--repeats", type=int, default=3)
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    with_r = not subprocess.run(["Rscript", "-e", 'quit(status = packageVersion("edgeR") < "4.0.0")']).returncode
-    print("| Study | Analysis | edgeR | edgePython | Ratio | Command | edgeR | Ratio | Rounds | MB sent |")
-    print("|---" * 10 + "|")
-    for name in arguments.studies:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = write_simulated(Path(scratch)) if name == "simulated" else REFERENCE / "studies" / name
-            exact = name in TOO_SMALL_TO_PROTECT
-            print(f"| {name}{' (exact)' * exact} | {row(folder, exact, with_r, arguments.repeats)} |", flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    analysis = ["Analysis", "edgeR", "edgePython", "Ratio"]
+    print_table(__doc__, [*analysis, "Command", "edgeR", "Ratio", "Rounds", "MB sent"], row)

@@ -136,6 +136,14 @@ def test_each_kind_of_study_can_be_evaluated(case, without):
     assert (rows.loc[without, "note"] != "").all()
 
 
+def test_a_split_that_cannot_be_analysed_does_not_cost_the_others():
+    by_class = helpers.sites(helpers.fixture("samples")["tissue"])
+    evaluation = evaluate(helpers.study("~ site + tissue"), by_class, sites=[3], kinds=["as-given", "balanced"])
+    assert set(evaluation.table["split"]) == {"balanced"}
+    assert "as-given split over 2 sites could not be analysed" in evaluation.skipped[0]
+    assert "cannot be told apart" in evaluation.skipped[0]
+
+
 def test_earlier_steps_are_run_too_and_later_ones_are_not():
     study = helpers.steps(
         {"method": "logcpm", "formula": "~ site + tissue"},

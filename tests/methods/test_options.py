@@ -63,6 +63,7 @@ def test_the_false_positive_rate_is_pooled_edgers(method):
     assert list(table.index) == list(want.index)
     for level in (0.001, 0.01, 0.05, 0.1):
         assert abs((table["PValue"] < level).sum() - (want < level).sum()) <= 1
+    print(f"\n{method}: {(table['PValue'] < 0.05).mean():.4f}, edgeR {(want < 0.05).mean():.4f}")
     assert 0.035 < (table["PValue"] < 0.05).mean() < 0.065
 
 
@@ -130,6 +131,17 @@ def test_offsets_on_another_scale_are_refused(change, message):
     cut["c"].samples["offset"] = change(cut["c"].samples["offset"])
     with pytest.raises(fedomics.InputError, match=message):
         run(options.study("ql-sample-offsets"), cut)
+
+
+def test_the_lengths_of_a_gene_that_one_sample_has_stay_at_its_site():
+    tables = []
+    for stretch in (1, 30):
+        cut = options.sites("ql-lengths")
+        cut["a"].counts.loc["g009", "s02"] = 700
+        cut["a"].lengths.loc["g009", "s02"] *= stretch
+        tables.append(run(helpers.study(method="edger-ql", filter=False), cut, precision="protected")["lrt"])
+    assert "g009" in tables[0]["capped"].index
+    pd.testing.assert_frame_equal(tables[0]["t"], tables[1]["t"], check_exact=True)
 
 
 def test_other_offsets_count_as_another_normalisation():

@@ -57,7 +57,7 @@ def evaluate(
     tested = studies.tests_only(whole)
     if not sites or not all(_FEWEST_SITES <= count <= _MOST_SITES for count in sites):
         raise FedomicsError(f"a split has between {_FEWEST_SITES} and {_MOST_SITES} sites")
-    for kind in set(kinds) - set(splits.KINDS):
+    for kind in set(kinds) - {GIVEN, *splits.KINDS}:
         raise FedomicsError(f"there is no split {kind!r}. {suggest(kind, splits.KINDS)}")
     if out is not None:
         check_free(Path(out))
@@ -75,9 +75,12 @@ def evaluate(
     trial, skipped = _Trial(tested, Pool.of(tested, loaded), public_data), list[str]()
     for kind, labels in trial.splits(kinds, sites, whole.seed if seed is None else seed, skipped):
         progress(f"{kind}, {len(set(labels))} sites")
-        trial.run(kind, labels)
+        try:
+            trial.run(kind, labels)
+        except (StudyError, InputError) as error:
+            skipped.append(f"The {kind} split over {len(set(labels))} sites could not be analysed: {error}")
     if not trial.rows:
-        raise FedomicsError("\n".join(["no split could be made.", *skipped]))
+        raise FedomicsError("\n".join(["no split could be evaluated.", *skipped]))
     evaluation = Evaluation(whole.name, pd.DataFrame(trial.rows, columns=COLUMNS), pd.DataFrame(trial.sites), skipped)
     if out is not None:
         evaluation.save(out)
@@ -101,7 +104,7 @@ class _Trial:
             yield GIVEN, self.pool.origins
         nested = [name for name, kind in self.study.variables.items() if kind == "within-site"]
         units = splits.units_of(self.pool.samples, nested)
-        for kind in dict.fromkeys(kinds):
+        for kind in (kind for kind in splits.KINDS if kind in kinds):
             reasons = defaultdict(list)
             for count in sorted(set(counts)):
                 try:

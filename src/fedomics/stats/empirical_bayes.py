@@ -78,7 +78,10 @@ def _by_winsorized_moments(variances: Floats, df: Floats, abundance: Floats | No
     misses = logs - level[used]
     misses = np.clip(misses, *np.quantile(misses, outliers.WINSOR_QUANTILES))
 
-    prior_df = outliers.match_winsorized_variance(float(misses.var(ddof=1)), df.max(), plain.df)
+    spread = float(misses.var(ddof=1))
+    if np.isinf(plain.df) and spread > outliers.winsorized_moments(df.max(), np.inf)[1]:
+        return plain
+    prior_df = outliers.match_winsorized_variance(spread, df.max(), plain.df)
     level += misses.mean() - outliers.winsorized_moments(df.max(), prior_df)[0]
     ratios, genewise = np.exp(logs - level[used]), np.full(len(df), prior_df)
     log_tails = log_f_tail(ratios, df[used], prior_df)

@@ -61,7 +61,10 @@ def model_counts(step: Edger, formula: Formula, cohort: Cohort, sites: Sites) ->
         offsets = _relative(given, design.samples, sites)[:, 0]
     elif kind != "none":
         own = cohort.values if cohort.offsets is None else cohort.offsets  # the hub has no rows
-        by_gene = _centred(own.take(selection.kept, axis=1), design.samples, sites)
+        own = own.take(selection.kept, axis=1)
+        if kind == "lengths":
+            own[:, selection.capped] = 0.0  # their mean length would describe the one patient who has them
+        by_gene = _centred(own, design.samples, sites)
         if kind == "lengths":
             corrected = _normalize_without_lengths(step, selection, by_gene, cohort.samples, design.samples, sites)
             outcome.own["libraries"] = corrected.table(cohort.samples.index)
