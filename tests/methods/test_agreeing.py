@@ -69,3 +69,58 @@ def test_versioned_ids_at_one_site_stop_the_run_unless_the_study_strips_them():
 def test_a_design_that_cannot_be_fitted_is_refused_by_name(formula, change, message):
     with pytest.raises(fedomics.StudyError, match=f"^step 'lrt': .*{message}"):
         fedomics.simulate(helpers.study(formula), helpers.sites(samples=change(helpers.fixture("samples"))))
+
+
+def test_another_kind_of_id_is_named_with_its_site():
+    sites = helpers.sites(counts=helpers.fixture("counts").rename(index=lambda name: "ENSG" + name[1:]))
+    sites = changed(sites, "c", sites["c"].counts.rename(index=lambda name: "ABC" + name[4:]))
+    with pytest.raises(fedomics.InputError, match="Ensembl gene ids at 'a', 'b'; gene symbols at 'c'. Use one kind"):
+        fedomics.simulate(helpers.study(), sites)
+
+
+def test_a_filtered_table_stops_the_run_or_if_most_is_left_gives_a_notice():
+    sites = helpers.sites()
+    with pytest.raises(fedomics.InputError, match=r"only 100 of the 400 .* 'b' are short, so they were probably filt"):
+        fedomics.simulate(helpers.study(), changed(sites, "b", sites["b"].counts[:100]))
+    result = fedomics.simulate(helpers.study(), changed(sites, "b", sites["b"].counts[:300]))
+    assert "at every site: a 300 of 400; b 300 of 300; c 300 of 400." in repr(result)
+
+
+LIMMA = {"method": "limma", "formula": "~ site + tissue", "tests": {"t": helpers.TUMOUR}}
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        (lambda s: s.assign(grade=s.site.map({"a": "low", "b": "mid", "c": "high"})), fedomics.StudyError, "'late'.*rank"),
+        (lambda s: s.assign(grade=["high", *["low", "mid"] * 23, "low"]), fedomics.PolicyError, "grade = high: 1"),
+    ],
+)
+def test_a_later_steps_design_is_refused_before_the_first_step_releases_anything(released, change, error, message):
+    study = helpers.steps(LIMMA, LIMMA | {"name": "late", "formula": "~ site + grade + tissue"})
+    with pytest.raises(error, match=message):
+        fedomics.simulate(study, helpers.intensity_sites(samples=change(helpers.fixture("samples"))))
+    assert released and not any(part.release.uses_expression for part in released)
+
+
+def rescaled(name, change, others=lambda logs: logs):
+    sites = helpers.intensity_sites()
+    return {n: fedomics.Site(None, s.samples, {}, (change if n == name else others)(s.intensities)) for n, s in sites.items()}
+
+
+def test_a_site_on_another_scale_is_stopped(released):
+    log10 = rescaled("b", lambda logs: logs * np.log10(2))
+    with pytest.raises(fedomics.InputError, match=r"^site b: .*smaller .* this site uses log10"):
+        fedomics.simulate(helpers.steps(LIMMA), log10)
+    logged = rescaled("c", lambda logs: logs - logs.min(axis=None) + 1, lambda logs: 2**logs)
+    with pytest.raises(fedomics.InputError, match=r"^site c: .*logged already"):
+        fedomics.simulate(helpers.steps({"method": "log2"}, LIMMA), logged)
+    assert {part.release.name for part in released if part.release.uses_expression} == {"scale-bands"}
+    assert "spread of values differs" in repr(fedomics.simulate(helpers.steps(LIMMA, features={"logged": True}), log10))
+
+
+def test_a_shift_at_one_site_is_a_batch_effect_and_not_another_scale():
+    result = fedomics.simulate(helpers.steps(LIMMA), rescaled("b", lambda logs: logs - 14))
+    want = fedomics.simulate(helpers.steps(LIMMA), helpers.intensity_sites())
+    np.testing.assert_allclose(result["limma"]["t"]["logFC"], want["limma"]["t"]["logFC"], atol=1e-8)
+    assert "spread" not in repr(result)

@@ -12,7 +12,7 @@ _CORRECTED = "/corrected"
 
 
 def corrected_anndata(tables: Mapping[str, Mapping[str, pd.DataFrame]], step: str | None, like: Any) -> Any:
-    """`tables` are one site's, by step. With several matrices, `step` is "step/matrix". `like` gives `obs` and `var`."""
+    """`tables` are one site's, by step. With several matrices, `step` is "step/matrix"."""
     from anndata import AnnData  # type: ignore[import-untyped, unused-ignore]
 
     paths = {f"{name}/{own}": table for name, named in tables.items() for own, table in named.items()}
