@@ -165,3 +165,12 @@ def test_a_correction_applies_to_a_fedrbe_folder_of_one_unlabelled_sample(tmp_pa
     edit(tmp_path / "a/design.csv", lambda table: table.loc[[2], ["sample", "plex"]], ";")
     got = fedomics.Correction.load(tmp_path / "out/sites/a/correction/correction.json").apply(tmp_path / "a")
     np.testing.assert_allclose(got["s03"], want["s03"], atol=1e-12)
+
+
+def test_each_file_is_read_once_and_a_moved_run_is_mentioned(tmp_path, monkeypatch, capsys):
+    folders, names, original = write_folders(tmp_path), [], fedomics.inputs.fedrbe.read_text_bytes
+    monkeypatch.setattr(fedomics.inputs.fedrbe, "read_text_bytes", lambda path: names.append(path) or original(path))
+    run_fedrbe(folders, tmp_path / "out")
+    assert sorted(names) == sorted(tmp_path.glob("[abc]/*.csv"))
+    run_fedrbe(folders, tmp_path / "out")
+    assert f"Moved the earlier run in that folder to {tmp_path / 'out/earlier/1'}" in capsys.readouterr().err

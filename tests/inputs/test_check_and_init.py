@@ -103,7 +103,11 @@ def test_a_drafted_study_runs_and_names_no_sample(tmp_path, form):
     assert not any(id_ in text for id_ in helpers.fixture("samples").index)
 
     got = fedomics.simulate(tmp_path / "study.toml", [tmp_path / name for name in "abc"])["test"]["tumour"]
-    step = {"method": "edger-lrt" if is_counts else "limma", "formula": "~ site + tissue", "tests": {"t": helpers.TUMOUR}}
+    step = {
+        "method": "edger-lrt" if is_counts else "limma",
+        "formula": "~ site + tissue",
+        "tests": {"t": helpers.TUMOUR},
+    }
     want = fedomics.simulate(helpers.steps(step), helpers.sites() if is_counts else helpers.intensity_sites())
     np.testing.assert_allclose(got["logFC"], want[step["method"]]["t"]["logFC"], atol=1e-8)
 
@@ -119,7 +123,9 @@ def test_a_drafted_site_toml_finds_the_files_and_leaves_its_guesses_to_the_user(
     assert run("check", study, folder).exit_code == 1
 
     (folder / "site.toml").write_text(draft.replace("\n# ", "\n"))
-    cohort = fedomics.inputs.site.load(folder, saving.rules(columns={"tissue": ("normal", "tumour"), "age": "number"})).cohort
+    cohort = fedomics.inputs.site.load(
+        folder, saving.rules(columns={"tissue": ("normal", "tumour"), "age": "number"})
+    ).cohort
     assert cohort.samples.to_dict() == site.samples[["tissue", "age"]].to_dict()
     np.testing.assert_array_equal(cohort.values.T, site.counts)
 

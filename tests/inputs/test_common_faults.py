@@ -37,14 +37,19 @@ def test_order_case_spaces_and_transposing_at_one_site_change_nothing(clean):
 @pytest.mark.parametrize("ids", [["007", "7", "7.0"], ["NA", "nan", "NULL"], ["2020-01-02", "1-Mar", "TRUE"]])
 def test_ids_are_text(tmp_path, ids):
     counts = pd.DataFrame(np.arange(9).reshape(3, 3) * 1000, ids, ids)
-    saving.write(tmp_path, {"counts.csv": counts.to_csv(), "samples.csv": counts[::-1].iloc[:, :1].add_prefix("x").to_csv()})
+    saving.write(
+        tmp_path, {"counts.csv": counts.to_csv(), "samples.csv": counts[::-1].iloc[:, :1].add_prefix("x").to_csv()}
+    )
     assert saving.read(tmp_path)[0].to_dict() == counts.to_dict()
 
 
 def test_letter_case_is_not_guessed_where_two_levels_differ_in_it():
     counts, levels = pd.DataFrame({"a": [5], "b": [6]}, ["g"]), {"allele": ("Ab", "aB")}
     sheet = pd.DataFrame({"allele": ["aB", "Ab"]}, ["a", "b"])
-    assert list(load(fedomics.Site(counts, sheet), saving.rules(columns=levels)).cohort.samples["allele"]) == ["aB", "Ab"]
+    assert list(load(fedomics.Site(counts, sheet), saving.rules(columns=levels)).cohort.samples["allele"]) == [
+        "aB",
+        "Ab",
+    ]
     with pytest.raises(fedomics.InputError, match="'ab' for 'a'"):
         load(fedomics.Site(counts, sheet.replace("aB", "ab")), saving.rules(columns=levels))
 
@@ -83,14 +88,19 @@ def test_a_site_may_lack_a_level():
 
 def test_a_missing_covariate_is_named_at_its_site_only(released):
     sites = at_site("b", helpers.sites(), samples=lambda sheet: sheet.assign(age=sheet["age"].shift()))
-    with pytest.raises(fedomics.InputError, match=f"^site b: samples: column 'age' has no value for '{sites['b'].samples.index[0]}'"):
+    with pytest.raises(
+        fedomics.InputError, match=f"^site b: samples: column 'age' has no value for '{sites['b'].samples.index[0]}'"
+    ):
         fedomics.simulate(helpers.study(), sites)
     assert not released
 
 
 def test_a_batch_of_one_sample_is_named_before_anything_leaves_its_site(released):
     sites = helpers.intensity_sites()
-    sites = {name: fedomics.Site(None, s.samples.assign(plex=["solo", *s.samples["plex"][1:]]), {}, s.intensities) for name, s in sites.items()}
+    sites = {
+        name: fedomics.Site(None, s.samples.assign(plex=["solo", *s.samples["plex"][1:]]), {}, s.intensities)
+        for name, s in sites.items()
+    }
     with pytest.raises(fedomics.InputError, match="the batch 'solo' has one sample"):
         fedomics.simulate(helpers.steps(LIMMA, CORRECTION), sites)
     assert not released
@@ -109,7 +119,7 @@ def test_unlogged_values_and_zeros_for_missing_are_mended_as_the_message_says():
     logs = helpers.fixture("intensities")
     want = fedomics.simulate(helpers.steps(LIMMA), helpers.intensity_sites())["limma"]["t"]
     sites = helpers.intensity_sites(values=(2**logs).fillna(0))
-    with pytest.raises(fedomics.InputError, match='look unlogged. Put a step with method = "log2"'):
+    with pytest.raises(fedomics.InputError, match=r'look unlogged\. Put a step with method = "log2"'):
         fedomics.simulate(helpers.steps(LIMMA), sites)
     with pytest.raises(fedomics.InputError, match='zeros = "missing"'):
         fedomics.simulate(helpers.steps({"method": "log2"}, LIMMA), sites)
@@ -162,7 +172,12 @@ def test_ids_that_look_like_formulas_or_markup_stay_text_in_every_output(tmp_pat
     values = helpers.fixture("intensities").rename(index=spoilt, columns=spoilt)
     sites = helpers.intensity_sites(values=values, samples=samples.assign(plex="=A" + samples["plex"].astype(str)))
     fedomics.simulate(helpers.steps(CORRECTION, LIMMA), sites, out=tmp_path)
-    cells = [c for path in tmp_path.rglob("*.tsv") for row in csv.reader(path.read_text().splitlines(), delimiter="\t") for c in row]
+    cells = [
+        c
+        for path in tmp_path.rglob("*.tsv")
+        for row in csv.reader(path.read_text().splitlines(), delimiter="\t")
+        for c in row
+    ]
     assert {cell[0] for cell in cells if "cmd" in cell or "=A" in cell} == {"'"}
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "&lt;img" in page and "<img src=x" not in page

@@ -164,6 +164,8 @@ GCT = "#1.2\n3\t2\n" + tsv(SMALL.assign(Description="")[["Description", "s1", "s
         (stars(a=0.02, b=0.02) | {"site.toml": 'strand = "forward"'}, "would lose most reads of 'aReadsPerGene"),
         (stars(a=0) | {"counts/bReadsPerGene.out.tab": saving.star(SMALL["s1"][:2])}, "they differ in 'g3'"),
         (stars(a=0) | SALMON, "files from 'STAR', 'Salmon'"),
+        (stars(a=0) | {"counts/bReadsPerGene.out.tab": ""}, "bReadsPerGene.out.tab: it is empty"),
+        ({"counts/aReadsPerGene.out.tab": saving.star(SMALL["s1"]).replace("500", "5.001")}, "cannot have .* '007'"),
         ({"counts/notes.txt": "nothing here"}, "no file from STAR"),
         (SALMON | {"tx2gene.tsv": "a\tb\nc\td\n"}, "transcripts that tx2gene lacks, with 100.0%"),
         (SALMON | {"tx2gene.tsv": SALMON["tx2gene.tsv"] + "ENST00001.1\tX\n"}, "several genes for 'ENST00001'"),
@@ -174,6 +176,7 @@ GCT = "#1.2\n3\t2\n" + tsv(SMALL.assign(Description="")[["Description", "s1", "s
         ({"counts.tsv.gz": tsv(SMALL)}, "not a .gz file"),
         ({"counts.xlsx": workbook(a=SMALL, b=SMALL)}, 'counts = "counts.xlsx#a"'),
         ({"counts.xlsx": workbook(a=SMALL)[:500]}, "workbook cannot be read"),
+        ({"counts.xlsx": workbook(a=SMALL.replace(20, "#DIV/0!"))}, "'#DIV/0!' is not a number"),
         ({"counts.xlsx.gz": gzip.compress(workbook(a=SMALL))}, "Unpack"),
         ({"counts.parquet": SMALL.to_parquet()[:-20]}, "Parquet file cannot be read"),
         ({"counts.h5ad": b"\x89HDF\r\n\x1a\n" + bytes(100)}, ".h5ad file cannot be read"),
@@ -204,3 +207,8 @@ def test_the_sheets_ids_may_be_in_any_column_and_the_matrix_may_name_them_otherw
     assert checked.cohort.table().loc["007"].to_dict() == {"s2": 300, "s1": 500}
     write(tmp_path, {"site.toml": 'sample_id = "age"\n[rename]\ns1 = "40"\ns2 = "50"'})
     assert read(tmp_path)[0].loc["007"].to_dict() == {"40": 500, "50": 300}
+
+
+def test_a_file_name_from_macos_matches_the_sheets_spelling(tmp_path):
+    files = stars(**{"Mu\u0308ller 1": 0}) | {"samples.tsv": "id\tx\nM\u00fcller\u00a01\t5\n"}
+    assert read(write(tmp_path, files))[0].loc["007"].to_dict() == {"M\u00fcller\u00a01": 500}

@@ -14,7 +14,9 @@ import fedomics
 from fedomics.inputs import limits
 from fedomics.inputs.site import load
 
-TABLE = pd.DataFrame(np.arange(1, 61).reshape(12, 5) * 100, pd.Index([f"g{n}" for n in range(12)], name="id"), [*"abcde"])
+TABLE = pd.DataFrame(
+    np.arange(1, 61).reshape(12, 5) * 100, pd.Index([f"g{n}" for n in range(12)], name="id"), [*"abcde"]
+)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +83,8 @@ def test_a_sparse_anndata_is_judged_by_its_dense_size(tmp_path):
 
 
 def test_a_transcriptome_with_samples_as_rows_is_within_the_limits(tmp_path):
-    counts = pd.DataFrame(np.random.default_rng(0).poisson(99, (30_000, 3)), columns=[*"abc"]).add_prefix("ENSG", axis=0)
+    counts = pd.DataFrame(np.random.default_rng(0).poisson(99, (30_000, 3)), columns=[*"abc"]).add_prefix(
+        "ENSG", axis=0
+    )
     write(tmp_path, {"counts.csv": counts.T.assign(note="ok").to_csv(), "samples.tsv": tsv(counts[:1].T)})
     np.testing.assert_array_equal(read(tmp_path)[0], counts)

@@ -74,7 +74,7 @@ def test_a_design_that_cannot_be_fitted_is_refused_by_name(formula, change, mess
 def test_another_kind_of_id_is_named_with_its_site():
     sites = helpers.sites(counts=helpers.fixture("counts").rename(index=lambda name: "ENSG" + name[1:]))
     sites = changed(sites, "c", sites["c"].counts.rename(index=lambda name: "ABC" + name[4:]))
-    with pytest.raises(fedomics.InputError, match="Ensembl gene ids at 'a', 'b'; gene symbols at 'c'. Use one kind"):
+    with pytest.raises(fedomics.InputError, match="Ensembl gene ids at 'a', 'b'; gene symbols at 'c'"):
         fedomics.simulate(helpers.study(), sites)
 
 
@@ -92,8 +92,16 @@ LIMMA = {"method": "limma", "formula": "~ site + tissue", "tests": {"t": helpers
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        (lambda s: s.assign(grade=s.site.map({"a": "low", "b": "mid", "c": "high"})), fedomics.StudyError, "'late'.*rank"),
-        (lambda s: s.assign(grade=["high", *["low", "mid"] * 23, "low"]), fedomics.PolicyError, "grade = high: 1"),
+        (
+            lambda s: s.assign(grade=s.site.map({"a": "low", "b": "mid", "c": "high"})),
+            fedomics.StudyError,
+            "'late'.*rank",
+        ),
+        (
+            lambda s: s.assign(grade=["high", *["low", "low", "mid"] * 15, "low", "mid"]),
+            fedomics.PolicyError,
+            "grade = high: 1",
+        ),
     ],
 )
 def test_a_later_steps_design_is_refused_before_the_first_step_releases_anything(released, change, error, message):
@@ -105,7 +113,10 @@ def test_a_later_steps_design_is_refused_before_the_first_step_releases_anything
 
 def rescaled(name, change, others=lambda logs: logs):
     sites = helpers.intensity_sites()
-    return {n: fedomics.Site(None, s.samples, {}, (change if n == name else others)(s.intensities)) for n, s in sites.items()}
+    return {
+        n: fedomics.Site(None, s.samples, {}, (change if n == name else others)(s.intensities))
+        for n, s in sites.items()
+    }
 
 
 def test_a_site_on_another_scale_is_stopped(released):

@@ -20,8 +20,9 @@ def check(
     Nothing is written or sent.
     """
     from fedomics.checking import check_site
-    from fedomics.report.consent import describe, printable
+    from fedomics.report.consent import describe
     from fedomics.study.schema import Study
+    from fedomics.text import printable
 
     loaded = Study.read(study, StudyError)
     review, summary = check_site(loaded, site)

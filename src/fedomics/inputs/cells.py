@@ -1,5 +1,6 @@
 """Cells as people type them, turned into text and numbers."""
 
+import unicodedata
 from collections.abc import Collection
 
 import numpy as np
@@ -23,6 +24,11 @@ def as_text(cells: pd.Series | pd.Index) -> pd.Index:
     if not isinstance(text.dtype, pd.StringDtype) or text.hasnans:
         text = text.astype(str).where(~text.isna(), "")
     return without_point_zero(text) if cells.dtype.kind == "f" else text.str.strip()
+
+
+def folded(text: str) -> str:
+    """The same for spellings that look alike: letter case, kinds of space, and accents as macOS stores them."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def without_point_zero(text: pd.Index) -> pd.Index:

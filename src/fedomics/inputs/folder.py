@@ -8,6 +8,7 @@ from pathlib import Path
 from fedomics.errors import InputError, some
 from fedomics.inputs import limits
 from fedomics.inputs.formats.content import Location
+from fedomics.inputs.formats.tables import ONE_SAMPLE
 from fedomics.inputs.settings import Settings
 
 SETTINGS = "site.toml"
@@ -17,9 +18,6 @@ _OWN_NAMES = (
     r".*merged\.gene_counts\.tsv.*",
     r"proteinGroups.*\.txt.*|.*pg_matrix\.tsv.*|combined_proteins?\.tsv.*",
     r".*\.h5ad|.*\.gct(\.\w+)?|.*series_matrix\.txt.*",
-)
-_ONE_SAMPLE = re.compile(
-    r".*(\.sf|abundance\.tsv|\.results|ReadsPerGene\.out\.tab|star_gene_counts\.tsv|htseq.*)(\.gz)?", re.IGNORECASE
 )
 _BY_PRODUCTS = (".summary", ".jcounts", ".log", ".md5", ".bak", "~")
 _DEEPEST = 3
@@ -67,9 +65,13 @@ def find_by_own_name(folder: Path, kinds: Iterable[str]) -> Location | None:
         # For sequencing, a series matrix only describes the samples.
         if location := _only(folder, kind, [path for path in found if "series_matrix" not in path.name] or found):
             return location
-        if kind == "counts" and (files := tuple(path for path in _walk(folder) if _ONE_SAMPLE.fullmatch(path.name))):
+        if kind == "counts" and (files := tuple(path for path in _walk(folder) if _is_of_one_sample(path.name))):
             return Location(folder, "the samples' files", files=files)
     return None
+
+
+def _is_of_one_sample(name: str) -> bool:
+    return bool(ONE_SAMPLE.fullmatch(name)) or "htseq" in name.casefold()
 
 
 def how_to_name(stem: str, problem: str) -> str:

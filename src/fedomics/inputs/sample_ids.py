@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from fedomics.errors import some
+from fedomics.inputs.cells import folded
 from fedomics.study.toml import quoted
 
 _EXTENSION = re.compile(
@@ -38,8 +39,8 @@ def match_ids(names: Sequence[str], listed: Collection[str], rename: Mapping[str
     exact = set(listed)
     if not rename and exact.issuperset(names):
         return list(names)
-    forms = [(form.casefold(), id_) for id_ in exact for form in {id_, _spellings(id_)[0]} if form]
-    owners = Counter(form for form, _ in forms)
+    forms = [(folded(form), id_) for id_ in exact for form in {id_, _spellings(id_)[0]} if form]
+    owners = Counter(form for form, _ in set(forms))
     loose = {form: id_ for form, id_ in forms if owners[form] == 1}
     spellings = [_spellings(name) for name in names]
     times = Counter(form for own in spellings for form in set(own))
@@ -49,7 +50,7 @@ def match_ids(names: Sequence[str], listed: Collection[str], rename: Mapping[str
         for form in (name, *distinct):
             if form in rename or form in exact:
                 return rename.get(form, form)
-        alike = (loose.get(form.casefold()) for form in (name, *distinct))
+        alike = (loose.get(folded(form)) for form in (name, *distinct))
         return next(filter(None, alike), distinct[0] if distinct else name)
 
     return list(map(match, names, spellings))

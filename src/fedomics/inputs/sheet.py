@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import MISSING, as_numbers, as_text, without_point_zero
+from fedomics.inputs.cells import MISSING, as_numbers, as_text, folded, without_point_zero
 from fedomics.inputs.formats.content import flat, indexed_by
 from fedomics.inputs.review import Review
 from fedomics.inputs.sample_ids import match_ids
@@ -130,7 +130,7 @@ def _typed(name: str, kind: Kind, cells: pd.Series, settings: Settings) -> np.nd
     if kind == "within-site":
         text = pd.Index([spellings.get(cell, cell) for cell in text], dtype=str)
         levels = text[~missing].unique()
-        if len(alike := levels[levels.str.casefold().duplicated(keep=False)]):
+        if len(alike := levels[levels.map(folded).duplicated(keep=False)]):
             raise InputError(f"column {name!r} has {some(alike)}, which differ only in letter case. Spell them alike.")
         return text.where(~missing).to_numpy(object)
     levels = spelled(text, kind, spellings)
@@ -152,7 +152,7 @@ def spelled(cells: pd.Index, levels: tuple[str, ...], spellings: Mapping[str, st
 
     def level(*forms: str) -> str | None:
         for cell in (spellings.get(form, form) for form in forms):
-            alike = [cell] if cell in levels else [level for level in levels if level.casefold() == cell.casefold()]
+            alike = [cell] if cell in levels else [level for level in levels if folded(level) == folded(cell)]
             if alike:
                 return alike[0] if len(alike) == 1 else None
         return None

@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from fedomics.errors import InputError, some
 from fedomics.inputs import limits
@@ -47,13 +47,16 @@ def worksheet_as_text(path: Path, part: str | None, role: str, expected: Collect
             )
         names = fitting
     text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows(map(_shown, row) for row in sheets[names[0]].iter_rows())
+    rows = sheets[names[0]].iter_rows(preserve_errors=True)
+    csv.writer(text, delimiter="\t").writerows(map(_shown, row) for row in rows)
     return text.getvalue().encode(), names[0]
 
 
 def _shown(cell: object) -> str:
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() else repr(cell)
+    if isinstance(cell, CellError):  # must not pass for a missing value
+        return cell.value
     return " ".join(str(cell).splitlines()).strip()
 
 

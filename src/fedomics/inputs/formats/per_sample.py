@@ -1,5 +1,6 @@
 """A folder with a file per sample, from STAR, HTSeq, featureCounts, the GDC, Salmon, kallisto or RSEM."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from fedomics.inputs.cells import as_numbers, as_text, is_summary_row
 from fedomics.inputs.formats import gct
 from fedomics.inputs.formats.content import Content, Location
 from fedomics.inputs.formats.delimited import cells_of, parse_delimited, separator_of
-from fedomics.inputs.formats.tables import QUANTIFIERS
+from fedomics.inputs.formats.tables import ONE_SAMPLE, QUANTIFIERS
 from fedomics.inputs.formats.transcripts import to_genes
 from fedomics.inputs.formats.unpacking import PACKED, read_start, read_text_bytes
 from fedomics.inputs.review import Review
@@ -33,6 +34,7 @@ _FILE_NAME = re.compile(
     rf".*\.(sf|results|tab|tsv|txt|csv|counts?|htseq|gct)({'|'.join(map(re.escape, PACKED))})?", re.IGNORECASE
 )
 _NOT_SAMPLES = re.compile(r"SJ\.out\.tab|\.summary|^(samples|tx2gene|ambig_info|flenDist|MANIFEST)\.", re.IGNORECASE)
+_GLIMPSE = 12  # lines
 _WHOLE = re.compile(r"\d+(\.0*)?")
 
 
@@ -48,11 +50,13 @@ def find_samples(where: Location) -> list[_File]:
     found: dict[str, list[_File]] = {}
     for path in where.files:
         if _FILE_NAME.fullmatch(path.name) and not _NOT_SAMPLES.search(path.name):
-            name = path.relative_to(where.path).as_posix()
+            name = os.fsencode(path.relative_to(where.path).as_posix()).decode(errors="replace")
             try:
                 program, header = _sniff(path)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
+            if not program and ONE_SAMPLE.fullmatch(path.name):
+                raise InputError(f"{name}: it is empty, or does not start as its program's files do. Copy it again.")
             if program:
                 found.setdefault(program, []).append(_File(path, name, program, header))
     for second_best, best in (("RSEM isoforms", "RSEM"), (_SALMON_GENES, "Salmon"), *((_PLAIN, p) for p in _COLUMNS)):
@@ -73,6 +77,11 @@ def read_samples(
     files = find_samples(where)
     if not files:
         raise InputError("there is no file from STAR, HTSeq, featureCounts, the GDC, Salmon, kallisto or RSEM in it")
+    taken, suffixes = {file.path for file in files}, {file.path.suffix for file in files}
+    if files[0].program == _PLAIN:  # nothing but their content tells these from by-products
+        others = [path.name for path in where.files if path not in taken and path.suffix in suffixes]
+        if others:
+            review.note(f"passed over {some(others)}: a sample's file has ids and one column of whole numbers")
     names = match_ids([file.name for file in files], settings.exclude, settings.rename)
     skipped = [name for name in names if name in settings.exclude]
     files = [file for file, name in zip(files, names, strict=True) if name not in skipped]
@@ -98,22 +107,26 @@ def read_samples(
 
 
 def _sniff(path: Path) -> tuple[str | None, bytes]:
+    """The program, and a header if it writes none."""
     start = read_start(path)
-    lines = start.decode("utf-8-sig", "replace").splitlines()
-    lines = [line for line in lines if line.strip() and not re.match(r'"?#(?!gene\t)', line)][:4]
+    lines = start.decode("utf-8-sig", "replace").splitlines()[:_GLIMPSE]
+    lines = [line for line in lines if line.strip(" \t,;") and not re.match(r'"?#(?!gene\t)', line)]
     if gct.START.match(start) and lines:
         return _PLAIN if re.findall(r"\d+", lines[0])[1:2] == ["1"] else None, b""
-    if len(lines) < 2 or "\0" in lines[0]:
+    if len(lines) < 2 or b"\0" in start:
         return None, b""
-    separator = separator_of(lines[0])
-    top, row = cells_of(lines[0], separator), cells_of(lines[1], separator)
-    if program := next((name for name, marks in QUANTIFIERS.items() if set(marks) <= set(top)), None):
-        return _SALMON_GENES if program == "Salmon" and ".genes." in path.name else program, b""
+    separator = separator_of(lines[1])
+    rows = [cells_of(line.rstrip(separator), separator) for line in lines]
+    for names in ({cell.casefold() for cell in row} for row in rows):
+        for program, marks in QUANTIFIERS.items():
+            if names.issuperset(map(str.casefold, marks)):
+                return _SALMON_GENES if program == "Salmon" and ".genes." in path.name else program, b""
+    top, row = rows[:2]
     if top[0] == "N_unmapped" and len(top) == 4:
-        return "STAR", separator.join(["gene", *_COLUMNS["STAR"]]).encode() + b"\n"
+        return "STAR", f"{separator.join(['gene', *_COLUMNS['STAR']])}\n".encode()
     is_count = [bool(_WHOLE.fullmatch(cell)) for cell in row]
     if top[0] == "Geneid" and "Length" in top:
-        return _PLAIN if sum(is_count[6:]) <= 1 else None, b""
+        return _PLAIN if len(top) == 7 else None, b""
     if len(row) < 2 or not is_count[-1] or any(is_count[1:-1]):
         return None, b""
     header = separator.join(["gene", *["about"] * (len(top) - 2), "count"]).encode() + b"\n"
@@ -122,14 +135,23 @@ def _sniff(path: Path) -> tuple[str | None, bytes]:
 
 def _read(file: _File) -> tuple[pd.DataFrame, Floats]:
     data = read_text_bytes(file.path)
+    columns = [name.casefold() for name in _COLUMNS.get(file.program, ["count"] * bool(file.header))]
     if gct.START.match(data):
         table = gct.parse_gct(data, None).table
     else:
-        columns = _COLUMNS.get(file.program, ("count",) if file.header else ())
         whole = file.header + bytes(data).removeprefix(b"\xef\xbb\xbf") if file.header else data
-        table = parse_delimited(whole, columns, as_text=False)
-    table.index = as_text(table.index)
-    return table, as_numbers(table.iloc[:, -1:] if file.program == _PLAIN else table[list(_COLUMNS[file.program])]).T
+        table = parse_delimited(whole, [*columns, "length"], as_text=False)
+    table.index, table.columns = as_text(table.index), table.columns.str.casefold()
+    if (table.columns.has_duplicates and file.program != _PLAIN) or not set(columns) <= set(table.columns):
+        raise InputError(f"the header is not as {file.program} writes it. Copy the file again.")
+    numbers = as_numbers(table.iloc[:, -1:] if file.program == _PLAIN else table[columns]).T
+    wrong = ~((numbers >= 0) & (numbers < np.inf))
+    if file.program in ("STAR", "GDC"):
+        wrong |= numbers != np.floor(numbers)
+    if wrong.any():
+        ids = some(table.index[wrong.any(axis=0)])
+        raise InputError(f"{file.program} cannot have written the numbers for {ids}. Copy the file again.")
+    return table, numbers
 
 
 def _stack(files: Sequence[_File], review: Review) -> tuple[pd.DataFrame, Floats] | None:
@@ -145,8 +167,6 @@ def _stack(files: Sequence[_File], review: Review) -> tuple[pd.DataFrame, Floats
         try:
             table, own = _read(files[sample]) if sample else (first, numbers)
             values[:, sample] = own if table.index.equals(first.index) else own[:, _order(table.index, first, files[0])]
-            if files[sample].program != _PLAIN and (wrong := ~(own >= 0).all(axis=0)).any():
-                raise InputError(f"a number is missing or negative for {some(table.index[wrong])}. Copy it again.")
         except InputError as error:
             return f"{files[sample].name}: {error}"
         return None

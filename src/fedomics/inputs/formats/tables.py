@@ -19,6 +19,9 @@ SHEET = "samples"
 TABLE_NAME = re.compile(
     rf".*\.(tsv|csv|txt|tab|xlsx|xlsm|xlsb|xls|ods|parquet|pq|h5ad|gct)({'|'.join(map(re.escape, PACKED))})?", re.I
 )
+ONE_SAMPLE = re.compile(
+    r".*(\.sf|abundance\.tsv|(genes|isoforms)\.results|ReadsPerGene\.out\.tab|star_gene_counts\.tsv)(\.gz)?", re.I
+)
 # The headings by which a file of one sample is known.
 QUANTIFIERS = {
     "Salmon": ("Name", "EffectiveLength", "TPM", "NumReads"),

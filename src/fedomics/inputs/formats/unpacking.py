@@ -1,11 +1,12 @@
 """A file's bytes, unpacked within the limits."""
 
 import lzma
+import mmap
 import os
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -29,7 +30,7 @@ def read_text_bytes(path: Path) -> memoryview:
         packed = path.stat().st_size
         limits.check_size(packed, packed)
         if path.suffix.casefold() not in PACKED:
-            return memoryview(pa.memory_map(str(path)).read_buffer() if packed else b"").cast("B")
+            return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if packed else b"")
         data, rows = bytearray(), 0
         while chunk := stream.read(limits.LONGEST_LINE):
             lines = chunk.count(b"\n") or chunk.count(b"\r")
@@ -45,13 +46,15 @@ def read_text_bytes(path: Path) -> memoryview:
 def _opened(path: Path) -> Iterator[IO[bytes]]:
     suffix = path.suffix.casefold()
     try:
-        if suffix == ".zip":
-            with zipfile.ZipFile(path) as archive, archive.open(_only_member(archive)) as stream:
-                yield stream
-        else:
-            with lzma.open(path) if suffix == ".xz" else pa.input_stream(path, _ARROW_CODECS.get(suffix)) as stream:
-                yield stream
-    except (PermissionError, FileNotFoundError) as error:
+        with ExitStack() as stack:
+            stream: IO[bytes] = stack.enter_context(path.open("rb"))
+            if suffix == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(stream))
+                stream = stack.enter_context(archive.open(_only_member(archive)))
+            elif suffix in PACKED:
+                stream = lzma.open(stream) if suffix == ".xz" else pa.input_stream(stream, _ARROW_CODECS[suffix])  # noqa: SIM115
+            yield stream
+    except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
         raise InputError(
             f"{os.strerror(error.errno or 0)}. Check that it is there, and that you may read it."
         ) from None
