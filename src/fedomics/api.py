@@ -44,27 +44,16 @@ def simulate(
     `out` also writes the output folder. `precision` overrides the study's, and
     `public_data` sets that policy at every site. Bad input and refusals raise `FedomicsError`.
     """
-    checked_study, folder = _load(study, precision)
+    checked_study, folder = load_study(study, precision)
     sources = named_sites(sites)
     annotation = read_annotation(checked_study.features, folder)
     if out is not None:
         check_folder(Path(out), [step.name for step in checked_study.steps])
 
-    rules = checked_study.input_rules
-
-    def read(name: str) -> Checked:
-        site = load(sources[name], rules)
-        return site._replace(policy=site.policy.model_copy(update={"public_data": True})) if public_data else site
-
     clock = Progress(visible=progress)
     with clock.showing():
         clock.report("reading")
-        with ThreadPoolExecutor(1 if sum(map(_cells, sources.values())) < SMALL_JOB else WORKERS) as threads:
-            reading = {name: threads.submit(read, name) for name in sources}
-            for step in checked_study.steps:
-                method_of(step)  # loads the kernels meanwhile
-            data = collect(reading)
-        _check_distinct_data(data)
+        data = read_sites(checked_study, sources, public_data)
         run = run_together(checked_study, data, clock.report)
 
     own = {
@@ -77,7 +66,21 @@ def simulate(
     return result
 
 
-def _load(study: Location | Mapping[str, Any], precision: str | None) -> tuple[Study, Path]:
+def read_sites(study: Study, sources: Mapping[str, Site | Path], public_data: bool) -> dict[str, Checked]:
+    def read(name: str) -> Checked:
+        site = load(sources[name], study.input_rules)
+        return site._replace(policy=site.policy.model_copy(update={"public_data": True})) if public_data else site
+
+    with ThreadPoolExecutor(1 if sum(map(_cells, sources.values())) < SMALL_JOB else WORKERS) as threads:
+        reading = {name: threads.submit(read, name) for name in sources}
+        for step in study.steps:
+            method_of(step)  # loads the kernels meanwhile
+        data = collect(reading)
+    _check_distinct_data(data)
+    return data
+
+
+def load_study(study: Location | Mapping[str, Any], precision: str | None) -> tuple[Study, Path]:
     if isinstance(study, Mapping):
         loaded, folder = Study.checked(study, "study", StudyError), Path()
     else:

@@ -43,7 +43,9 @@ class Run:
     traffic: Traffic
 
 
-def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[str, int], None]) -> Run:
+def run_together(
+    study: Study, sites: Mapping[str, Checked], report: Callable[[str, int], None], make_hub: Callable[..., Hub] = Hub
+) -> Run:
     terms = terms_of(study)
     names = sorted([*sites, *[COMPENSATOR] * terms.compensated])
     # On small tables the parties run mostly Python, and would lose more fighting for the GIL than they gain.
@@ -75,7 +77,7 @@ def run_together(study: Study, sites: Mapping[str, Checked], report: Callable[[s
         try:
             futures = {name: threads.submit(party, name) for name in names}
             with turns:
-                hub = Hub(hub_ends, terms, report)
+                hub = make_hub(hub_ends, terms, report)
                 hub_findings = take_part(study, Cohort.empty(study), hub)
                 traffic = hub.finish()
         except BaseException as error:

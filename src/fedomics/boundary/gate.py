@@ -68,6 +68,9 @@ class Gate:
     def once(self, work: Callable[[], Shared]) -> Shared:
         return wire.receive_value(self._link, wire.Kind.SHARED, self._round)
 
+    def assume_known(self, work: Callable[[], np.ndarray]) -> np.ndarray:
+        return work()
+
     def phase(self, name: str) -> None:
         """The hub keeps the time."""
 

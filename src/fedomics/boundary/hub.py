@@ -56,6 +56,9 @@ class Hub:
         wire.send_value(self._sites, wire.Kind.SHARED, self._round, answer)
         return answer
 
+    def assume_known(self, work: Callable[[], np.ndarray]) -> np.ndarray:
+        return work()
+
     def phase(self, name: str) -> None:
         self._phase = f"{self._step}: {name}" if self._step else name
         self._report(self._phase, self.rounds)

@@ -44,6 +44,12 @@ class Sites(Protocol):
     def once(self, work: Callable[[], Shared]) -> Shared:
         """Return `work()`, which uses totals alone. It runs at the hub, so that sites never differ in a last digit."""
 
+    def assume_known(self, work: Callable[[], np.ndarray]) -> np.ndarray:
+        """Return `work()`: a number per own sample, such as its library size, that the sums are not meant to hide.
+
+        It is not sent. The audit grants it to the adversary.
+        """
+
     def admit(self, groups: Sequence[Group]) -> None:
         """Put the step's design before the site's policy. Until then, nothing that uses expression can be summed."""
 
