@@ -45,7 +45,7 @@ def select_genes(counts: Floats, design: Design, by_expression: bool, sites: Sit
 
     if by_expression:
         needed = _samples_needed(design, sites)
-        sizes = counts.sum(axis=1)
+        sizes = sites.assume_known(lambda: counts.sum(axis=1))
         cutoff = _MIN_COUNT / median_library_size(sizes, design.samples, sites) * 1e6
         expressed = np.zeros(counts.shape[1], np.int64)
         for sample, size in zip(counts, sizes, strict=True):
@@ -69,7 +69,7 @@ def select_genes(counts: Floats, design: Design, by_expression: bool, sites: Sit
     if not totals.any():
         raise StudyError("no gene has enough counts to be analysed. Check that the tables hold raw counts.")
 
-    library_sizes = counts.sum(axis=1)
+    library_sizes = sites.assume_known(lambda: counts.sum(axis=1))
     counts[:, alone] = cap * (counts[:, alone] > 0)
     return Selection(kept, counts, library_sizes, totals, alone, reasons)
 

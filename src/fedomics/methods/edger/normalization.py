@@ -49,9 +49,10 @@ def normalize(selection: Selection, method: str, sheet: pd.DataFrame, samples: i
         reference = _mean_profile(counts, sizes, totals, samples, sites)
     else:
         reference = _geometric_means(counts, samples, sites) if method == "RLE" else (totals > 0).astype(float)
-    factors = (
-        sheet[NORM_FACTOR].to_numpy(float) if method == "given" else scale_factors(method, counts, sizes, reference)
-    )
+    if method == "given":
+        factors = sheet[NORM_FACTOR].to_numpy(float)
+    else:
+        factors = sites.assume_known(lambda: scale_factors(method, counts, sizes, reference))
     if len(sparse := sheet.index[factors == 0]):
         raise InputError(f"the upper quartile of {some(sparse)} is zero. Use TMM, or exclude it in site.toml.")
 

@@ -106,8 +106,9 @@ def _normalize_without_lengths(
     step: Edger, selection: Selection, log_lengths: Floats, sheet: pd.DataFrame, samples: int, sites: Sites
 ) -> Libraries:
     counts = selection.counts * np.exp(-log_lengths)
-    sizes = counts.sum(axis=1) + (selection.library_sizes - selection.counts.sum(axis=1))  # with what was capped
-    (total,) = sites.sum(LIBRARY_SUMS.of(counts.sum()))
+    capped = selection.library_sizes - selection.counts.sum(axis=1)
+    sizes = sites.assume_known(lambda: counts.sum(axis=1) + capped)
+    (total,) = sites.sum(LIBRARY_SUMS.of(sizes.sum()))
     totals = selection.totals * (total / selection.totals.sum())
     corrected = selection._replace(counts=counts, library_sizes=sizes, totals=totals)
     return normalize(corrected, step.normalization, sheet, samples, sites)
