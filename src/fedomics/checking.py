@@ -40,7 +40,7 @@ def _summary(study: Study, checked: Checked) -> Iterator[str]:
     cohort, policy = checked.cohort, checked.policy
     if len(cohort.samples):
         yield f"{len(cohort.samples):,} samples take part"
-    for name, cells in cohort.samples.items():
+    for name, cells in cohort.samples.items() if len(cohort.samples) else ():
         kind = study.kept_variables.get(name, "number")
         if isinstance(kind, tuple):
             yield f"{name}: {', '.join(f'{(cells == level).sum():,} {level}' for level in kind)}"

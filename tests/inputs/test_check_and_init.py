@@ -88,16 +88,18 @@ def test_a_drafted_study_runs_and_names_no_sample(tmp_path, form):
     for name, site in helpers.sites(counts=values).items():
         (tmp_path / name).mkdir()
         sheet = site.samples.assign(surname="Name" + site.samples.index, batch=np.arange(len(site.samples)) % 3)
+        sheet["line"] = "L" + sheet["patient"].astype(str).str[-1]
         save(tmp_path / name, site.counts, sheet, "counts" if is_counts else "intensities")
     done = run("init", tmp_path / "a", "--out", tmp_path / "study.toml")
     assert done.exit_code == 0, done.exception
     text = (tmp_path / "study.toml").read_text()
     variables = tomllib.loads(text)["variables"]
-    assert {name: variables.get(name) for name in ("tissue", "age", "patient", "batch", "surname")} == {
+    assert {name: variables.get(name) for name in ("tissue", "age", "patient", "batch", "line", "surname")} == {
         "tissue": ["normal", "tumour"],
         "age": "number",
         "patient": "within-site",
         "batch": "within-site",
+        "line": "within-site",
         "surname": None,
     }
     assert not any(id_ in text for id_ in helpers.fixture("samples").index)

@@ -212,3 +212,28 @@ def test_the_sheets_ids_may_be_in_any_column_and_the_matrix_may_name_them_otherw
 def test_a_file_name_from_macos_matches_the_sheets_spelling(tmp_path):
     files = stars(**{"Mu\u0308ller 1": 0}) | {"samples.tsv": "id\tx\nM\u00fcller\u00a01\t5\n"}
     assert read(write(tmp_path, files))[0].loc["007"].to_dict() == {"M\u00fcller\u00a01": 500}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("{}.txt", "# Program:featureCounts\nGeneid\tChr\tStart\tEnd\tStrand\tLength\tx.bam\nA\t1\t2\t3\t+\t9\t{}\n"),
+        ("{}.gene_reads.gct", "#1.2\n1\t1\nName\tDescription\tCounts\nA\tx\t{}\n"),
+        ("{}/quant.genes.sf", "Name\tLength\tEffectiveLength\tTPM\tNumReads\nA\t9\t8\t1\t{}\n"),
+        (
+            "{}.isoforms.results",
+            "transcript_id\tgene_id\tlength\teffective_length\texpected_count\tTPM\n"
+            "t1\tA\t9\t8\t{}\t1\nt2\tA\t9\t0\t0\t0\n",
+        ),
+    ],
+)
+def test_other_files_of_one_sample(tmp_path, name, text):
+    write(tmp_path / "counts", {name.format(id_): text.format(count) for id_, count in {"a": 70, "b": 9}.items()})
+    assert read(tmp_path)[0].to_dict("index") == {"A": {"a": 70, "b": 9}}
+
+
+def test_an_anndatas_raw_matrix_has_its_own_features(tmp_path):
+    data = saving.as_anndata(SMALL, pd.DataFrame(index=SMALL.columns))
+    data.raw = data
+    data[:, :1].copy().write_h5ad(tmp_path / "x.h5ad")
+    assert read(write(tmp_path, {"site.toml": 'files.counts = "x.h5ad#raw"'}))[0].to_dict() == SMALL.to_dict()

@@ -28,7 +28,7 @@ def draft_site(found: Survey, rules: InputRules | None) -> str:
         "# A draft. It stays at this site. Remove the # before each guess that is right.",
         tomli_w.dumps(keys).strip(),
     ]
-    if strays:
+    if 0 < len(strays) < len(sheet) / 2:
         lines.append(
             f"# exclude = [{', '.join(map(quoted, [*settings.exclude, *strays]))}]  # in only one of the files"
         )

@@ -1,4 +1,4 @@
-"""A first study file. It goes to other hospitals, so it names no sample and no level that only a few samples have."""
+"""A first study file. It goes to other hospitals, so it names no sample, and no level that could be a patient."""
 
 import re
 
@@ -13,8 +13,9 @@ from fedomics.study.steps import NORM_FACTOR
 from fedomics.study.toml import key, quoted
 
 _MOST_LEVELS, _FEWEST_PER_LEVEL, _LONGEST_LEVEL = 8, 2, 60
-_LOCAL = re.compile(r"batch|plex|plate|lane|run|patient|donor|subject|individual|pair|name|(^|[^a-z])id$", re.I)
-_TESTED = re.compile(r"condition|group|treat|disease|diagnos|status|respon|tissue|genotype|type|dex", re.I)
+_LOCAL = re.compile(r"batch|plex|patient|donor|subject|individual|name|(?<![a-z])(plate|lane|run|pair|id)(?![a-z])", re.I)
+_TESTED = re.compile(r"condition|group|treat|disease|diagnos|status|respon|tissue|type|dex|^arm", re.I)
+_PERSONAL = re.compile(r"(?<![a-z])(date|birth|dob|address|zip|post_?code)(?![a-z])", re.I)
 _REFERENCE = re.compile(
     r"control|ctrl|normal|healthy|untr|wt$|wild|vehicle|mock|baseline|no$|non|intact|false|0$", re.I
 )
@@ -25,7 +26,8 @@ def draft_study(found: Survey) -> str:
     sheet = found.sheet.rename(columns=found.settings.columns).drop(index=found.settings.exclude, errors="ignore")
     usable = ~sheet.columns.str.casefold().duplicated() & ~sheet.columns.str.contains(r"[`\x00-\x1f]")
     sheet = sheet.loc[:, usable & ~sheet.columns.str.casefold().isin(("", SITE, NORM_FACTOR))]
-    variables = {name: kind for name, cells in sheet.items() if (kind := _kind(name, cells))}
+    least = found.settings.policy.smallest_group
+    variables = {name: kind for name, cells in sheet.items() if (kind := _kind(name, cells, least))}
     factors = [name for name, kind in variables.items() if isinstance(kind, tuple)]
     tested = max(factors, key=lambda name: bool(_TESTED.search(name)), default=None)
 
@@ -56,20 +58,20 @@ def draft_study(found: Survey) -> str:
     return "\n".join([*lines, ""])
 
 
-def _kind(name: str, cells: pd.Series) -> Kind | None:
+def _kind(name: str, cells: pd.Series, min_group: int) -> Kind | None:
     """None for a column that tells samples apart by name, or not at all."""
     text = without_point_zero(as_text(cells))
     text = text[~text.str.lower().isin(MISSING)]
     sizes = text.str.casefold().value_counts()
-    if len(sizes) < 2 or text.str.fullmatch(_DATE).any():
+    if len(sizes) < 2 or _PERSONAL.search(name) or text.str.fullmatch(_DATE).any():
         return None
     if _LOCAL.search(name):
         return "within-site" if len(sizes) < len(text) else None
     if len(sizes) > 2 and _are_numbers(text) and not (_TESTED.search(name) and len(sizes) <= _MOST_LEVELS):
         return "number"
-    common = sizes[sizes >= _FEWEST_PER_LEVEL]
+    common = sizes[sizes >= (_FEWEST_PER_LEVEL if _TESTED.search(name) else max(min_group, _FEWEST_PER_LEVEL))]
     if len(sizes) > _MOST_LEVELS or len(common) < 2 or text.str.len().max() > _LONGEST_LEVEL:
-        return "within-site" if len(common) > 1 else None
+        return "within-site" if len(sizes) < len(text) else None
     levels = {cell.casefold(): cell for cell in reversed(text.tolist()) if cell.casefold() in common}
     return tuple(sorted(levels.values(), key=lambda level: (not _REFERENCE.match(level), level.casefold())))
 

@@ -9,7 +9,7 @@ MOST_WORKSHEET_CELLS = 50_000_000
 LONGEST_CELL = 1_000_000
 LONGEST_LINE = 16 * 2**20
 LARGEST_FILE = 4 * 2**30
-MOST_PACKING = 200  # unpacked over packed size, for files that unpack to more than SMALL_FILE
+MOST_PACKING = 200  # unpacked over packed bytes, once more than SMALL_FILE are unpacked
 SMALL_FILE = 256 * 2**20
 
 _ADVICE = "Check that it is the right file, and leave out what the study does not use."

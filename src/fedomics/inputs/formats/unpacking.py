@@ -21,12 +21,12 @@ UNPACKING_ERRORS = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.
 
 
 def read_start(path: Path, size: int = 1 << 16) -> bytes:
-    with _opened(path) as stream:
+    with _opened(path) as (stream, _):
         return stream.read(size)
 
 
 def read_text_bytes(path: Path) -> memoryview:
-    with _opened(path) as stream:
+    with _opened(path) as (stream, file):
         packed = path.stat().st_size
         limits.check_size(packed, packed)
         if path.suffix.casefold() not in PACKED:
@@ -37,23 +37,25 @@ def read_text_bytes(path: Path) -> memoryview:
             if not lines and len(chunk) == limits.LONGEST_LINE:
                 raise limits.over_limit("bytes in a line", limits.LONGEST_LINE)
             limits.check_shape((rows := rows + lines) - 1, 1)
-            limits.check_size(len(data) + len(chunk), packed)
+            limits.check_size(len(data) + len(chunk), file.tell())
             data += chunk
         return memoryview(data)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def _opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The unpacked stream, and the file under it."""
     suffix = path.suffix.casefold()
     try:
         with ExitStack() as stack:
-            stream: IO[bytes] = stack.enter_context(path.open("rb"))
+            file = stack.enter_context(path.open("rb"))
+            stream: IO[bytes] = file
             if suffix == ".zip":
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 stream = stack.enter_context(archive.open(_only_member(archive)))
             elif suffix in PACKED:
                 stream = lzma.open(stream) if suffix == ".xz" else pa.input_stream(stream, _ARROW_CODECS[suffix])  # noqa: SIM115
-            yield stream
+            yield stream, file
     except (PermissionError, FileNotFoundError, IsADirectoryError) as error:
         raise InputError(
             f"{os.strerror(error.errno or 0)}. Check that it is there, and that you may read it."
