@@ -13,7 +13,9 @@ from fedomics.study.steps import NORM_FACTOR
 from fedomics.study.toml import key, quoted
 
 _MOST_LEVELS, _FEWEST_PER_LEVEL, _LONGEST_LEVEL = 8, 2, 60
-_LOCAL = re.compile(r"batch|plex|patient|donor|subject|individual|name|(?<![a-z])(plate|lane|run|pair|id)(?![a-z])", re.I)
+_LOCAL = re.compile(
+    r"batch|plex|patient|donor|subject|individual|name|(?<![a-z])(plate|lane|run|pair|id)(?![a-z])", re.I
+)
 _TESTED = re.compile(r"condition|group|treat|disease|diagnos|status|respon|tissue|type|dex|^arm", re.I)
 _PERSONAL = re.compile(r"(?<![a-z])(date|birth|dob|address|zip|post_?code)(?![a-z])", re.I)
 _REFERENCE = re.compile(

@@ -46,7 +46,9 @@ _FRAGPIPE = _Program(
     ),
 )
 _DIANN_ANNOTATION = r"Protein\.\w+|Genes|First\.Protein\.Description|N\.(\w+\.)?Sequences"
-_DIANN = _Program("DIA-NN", ("protein.group",), ("Protein.Group",), rf"(?!(?:{_DIANN_ANNOTATION})$)(?P<sample>.+)", ())
+_DIANN = _Program(
+    "DIA-NN", ("protein.group", "genes"), ("Protein.Group",), rf"(?!(?:{_DIANN_ANNOTATION})$)(?P<sample>.+)", ()
+)
 
 _FLAGS = {
     "reverse": "a decoy",
