@@ -6,7 +6,7 @@ from fedomics.stats.arrays import Bools, Floats, Ints
 
 METRICS = ["mcc", "f1", "balanced_accuracy", "auc"]
 
-_PROBABILITY_BINS = 64
+_PROBABILITY_BINS = 256
 
 
 def count_predictions(truth: Ints, probabilities: Floats) -> tuple[Floats, Floats]:

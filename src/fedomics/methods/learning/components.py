@@ -99,13 +99,13 @@ def find_components(
         done += 1
         own = _combine(standard, weights, scores, best.variances, best.lengths)
         if not sites.exact:
-            own += np.sqrt(BLUR / len(sites.names)) * secret.normal(own.shape, "step", done)
+            own = secret.blur(own, BLUR / len(sites.names), "step", done)
         may_reweight = not sites.exact and 1 < done <= _MOST_STEPS - _STEPS_AFTER_REWEIGHTING
         shares = ((scores * weights[:, None]) ** 2 / best.variances)[:, : wanted * may_reweight]
         parts = BLURRED_COMPONENTS.of(own), PROJECTED_COVARIANCE.of(np.sum(shares**2, axis=0))
         directions, narrow = sites.sum_then(space.extend, *parts)
         if narrow.any():
-            weights = weights / np.sqrt(np.maximum(2 * group * shares[:, narrow].max(axis=1) - 1, 1))
+            weights = weights / np.maximum(group * shares[:, narrow].max(axis=1), 1)
             along, last = along[:, :0], max(last, done + _STEPS_AFTER_REWEIGHTING)
         along = np.hstack([along, standard @ directions.T])
 
@@ -192,7 +192,7 @@ def _first_weights(standard: Floats, total: float, group: int, sites: Sites) -> 
 
 
 def _covariance(standard: Floats, weights: Floats, secret: Secret) -> Floats:
-    """Its diagonal, beside the unweighted moments, would give an outlier's values but for their signs. So that has noise."""
+    """Its diagonal has noise: beside the unweighted moments, it would give the size of each of an outlier's values."""
     hidden = np.sqrt(np.sum((1 - weights**2) ** 2 * np.mean(standard**4, axis=1)))
     noise = hidden * secret.normal(standard.shape[1:], "diagonal")
     return standard.T * weights**2 @ standard + np.diag(noise)

@@ -50,7 +50,7 @@ def grow_forests(
     chances = np.repeat(rates[:, truth] * training, step.trees, axis=0)
     node, sample = np.nonzero(Secret(profiles.values, seed).random("bags").random(chances.shape) < chances)
     own = np.bincount(node * classes + truth[sample], minlength=len(chances) * classes).reshape(-1, classes)
-    planner = _Planner(features, least, np.random.default_rng(seed))
+    planner = _Planner(profiles.matrix, least, np.random.default_rng(seed))
     counts, order, plans = sites.sum_then(planner.roots, FOLD_SIZES.of(own))
 
     layers: list[tuple[Ints, Floats, Bools, Ints, Ints]] = []
@@ -105,13 +105,16 @@ def _counted(counts: Ints, least: int) -> tuple[Ints, Ints]:
 class _Planner:
     """Chooses the splits, and what the next nodes look at. Only the hub calls these methods."""
 
-    def __init__(self, features: int, least: int, random: np.random.Generator) -> None:
-        self._features, self._least, self._random = features, least, random
+    def __init__(self, matrix: Ints, least: int, random: np.random.Generator) -> None:
+        # A small matrix is listed several times, so that each offers candidates by the square root of its size.
+        sizes = np.bincount(matrix)
+        self._listed = np.repeat(np.arange(len(matrix)), np.rint(np.sqrt(sizes.max() / sizes[matrix])).astype(int))
+        self._entries, self._least, self._random = len(self._listed), least, random
 
     def roots(self, counts: Floats) -> tuple[Ints, Ints, Ints]:
-        numbers = np.arange(1, self._features + 1)
-        self._strides = numbers[np.gcd(numbers, self._features) == 1]  # which never meet a feature twice
-        return counts.astype(np.int64), self._random.permutation(self._features), self._plans(counts.astype(np.int64))
+        numbers = np.arange(1, self._entries + 1)
+        self._strides = numbers[np.gcd(numbers, self._entries) == 1]  # which never meet an entry twice
+        return counts.astype(np.int64), self._random.permutation(self._listed), self._plans(counts.astype(np.int64))
 
     def split(
         self, counts: Ints, order: Ints, plans: Ints, *totals: Floats
@@ -124,12 +127,12 @@ class _Planner:
         found = choices[:, 0] != LEAF
         (candidate, cut, missing_right), (first, start, stride) = choices[found].T, plans[found].T
         children = np.stack([lefts, counts - lefts], axis=1)[found].reshape(-1, counts.shape[1])
-        feature = order[(start + candidate * stride) % self._features]
+        feature = order[(start + candidate * stride) % self._entries]
         return found, feature, first + kernels.SPACING * cut, missing_right > 0, children, self._plans(children)
 
     def _plans(self, counts: Ints) -> Ints:
         size = len(_counted(counts, self._least)[1])
-        firsts, starts = (self._random.integers(limit, size=size) for limit in (kernels.FIRSTS, self._features))
+        firsts, starts = (self._random.integers(limit, size=size) for limit in (kernels.FIRSTS, self._entries))
         return np.column_stack([firsts, starts, self._random.choice(self._strides, size)])
 
 

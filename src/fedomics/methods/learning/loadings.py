@@ -72,9 +72,9 @@ def _aligned(components: Components, sites: Sites) -> tuple[Floats, Bools | None
     loadings with sharp ones are free of that bias, so they tell how to turn the components apart.
     """
     own = components.combine()
-    noise = np.sqrt(BLUR / len(sites.names)) * components.secret.normal(own.shape, "aligning")
+    part = BLURRED_COMPONENTS.of(components.secret.blur(own, BLUR / len(sites.names), "aligning"))
     outliers = _outliers(components, sites)
-    blurred, counts = sites.sum(BLURRED_COMPONENTS.of(own + noise), LIKENESS_COUNTS.of(outliers.any(axis=1)))
+    blurred, counts = sites.sum(part, LIKENESS_COUNTS.of(outliers.any(axis=1)))
     guarded = outliers[0] | (counts[1] > 0) if counts[0] else None
 
     def turn(products: Floats) -> Floats:
