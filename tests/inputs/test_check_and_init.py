@@ -143,3 +143,11 @@ def test_text_in_a_sheet_cannot_add_keys_to_a_draft(tmp_path):
     assert run("init", tmp_path / "a", "--out", tmp_path / "study.toml").exit_code == 0
     drafted = tomllib.loads((tmp_path / "study.toml").read_text())
     assert drafted["variables"] == {'arm" = 1 #': ["control", odd]} and "precision" not in drafted
+
+
+def test_a_folder_without_a_sheet_gets_a_batch_correction(tmp_path):
+    for name, site in helpers.intensity_sites().items():
+        saving.write(tmp_path / name, {"intensities.csv": site.intensities.to_csv()})
+    assert run("init", tmp_path / "a", "--out", tmp_path / "study.toml").exit_code == 0
+    result = fedomics.simulate(tmp_path / "study.toml", [tmp_path / name for name in "abc"])
+    assert result.run["steps"]["correction"]["batch_after"] < 0.01

@@ -67,7 +67,7 @@ def survey(path: Path, rules: InputRules | None) -> Survey:
     if table.empty:
         raise InputError(f"{matrix.name}: there is no column of numbers to take as a sample")
     samples = match_ids(table.columns.tolist(), [] if sheet is None else sheet.index.tolist(), settings.rename)
-    sheet = pd.DataFrame(index=samples) if sheet is None else sheet
+    sheet = pd.DataFrame(index=samples, columns=pd.Index([], dtype=str)) if sheet is None else sheet
     try:
         values = as_numbers(table.iloc[:: len(table) // _GLIMPSE + 1])
     except InputError as error:
