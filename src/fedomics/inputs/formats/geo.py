@@ -44,4 +44,4 @@ def _samples(lines: list[str]) -> pd.DataFrame:
                 columns.setdefault(key.strip(), {}).setdefault(sample, value.strip())
     if "geo_accession" not in columns:
         raise InputError("this GEO series matrix has no line !Sample_geo_accession. Download it again.")
-    return pd.DataFrame(columns, dtype=str).sort_index().set_index("geo_accession")
+    return pd.DataFrame(columns, dtype=str).fillna("").sort_index().set_index("geo_accession")
