@@ -85,7 +85,9 @@ def survey(path: Path, rules: InputRules | None) -> Survey:
 
 def _are_counts(values: Floats) -> bool:
     """Whole numbers for the most part, even if estimated, and some of them small."""
-    return bool(np.all(values >= 0) and np.mean(values == np.floor(values)) > 0.5 and np.any((values > 0) & (values < 20)))
+    return bool(
+        np.all(values >= 0) and np.mean(values == np.floor(values)) > 0.5 and np.any((values > 0) & (values < 20))
+    )
 
 
 def _is_named(path: Path, settings: Settings, stem: str) -> bool:
