@@ -59,7 +59,7 @@ def test_the_scores_count_what_they_say():
 
 def test_the_command_writes_a_table_and_a_figure_from_one_pooled_folder(tmp_path):
     (folder,) = options.write(helpers.sites(["all"] * 48), tmp_path / "data")
-    study = helpers.study(method="edger-ql", top={"name": "<b> & co"})
+    study = helpers.study(method="edger-ql", top={"name": "<b> & co\x01"})
     (tmp_path / "study.toml").write_text(tomli_w.dumps(study))
     command = [sys.executable, "-m", "fedomics", "evaluate", tmp_path / "study.toml", folder, "--out", tmp_path / "out"]
     done = subprocess.run([*command, "--sites", "2, 4"], capture_output=True, text=True)
@@ -179,3 +179,17 @@ def test_federation_beats_meta_analysis_on_real_data(name):
     assert (table.query("method == 'federated'")["F1"] >= 0.999).all()
     assert (table.query("method in @METAS")["F1"] < 0.995).all()
     assert table["note"].str.contains("3 of 3 sites had no replicates").any() == (name == "oral")
+
+
+def test_it_says_why_the_federation_lacks_some_features():
+    cut = options.sites("limma-robust")
+    cut["c"].intensities.iloc[:10] = np.nan
+    row = by_method(evaluate(options.study("limma-robust"), cut, sites=[3], kinds=[]), "as-given").loc["federated"]
+    assert "features have values at too few sites" in row["note"]
+    assert row["top_100"] < 1
+
+
+def test_a_copied_folder_is_refused():
+    cut = helpers.sites()
+    with pytest.raises(fedomics.InputError, match="hold the same samples"):
+        evaluate(helpers.study(), cut | {"copy": cut["a"]})

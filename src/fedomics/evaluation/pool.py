@@ -8,8 +8,17 @@ import numpy as np
 import pandas as pd
 
 from fedomics.errors import InputError
+from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.site import Checked, Site
 from fedomics.study.schema import Study
+
+
+def matrices_of(study: Study, cohort: Cohort) -> dict[str, pd.DataFrame]:
+    """Features by samples, named as the fields of `Site`."""
+    arrays = {"counts" if study.input_rules.takes == "counts" else "intensities": cohort.values}
+    if cohort.offsets is not None and cohort.offsets_kind:
+        arrays[cohort.offsets_kind] = np.exp(cohort.offsets) if cohort.offsets_kind == "lengths" else cohort.offsets
+    return {stem: pd.DataFrame(values.T, cohort.features, cohort.samples.index) for stem, values in arrays.items()}
 
 
 @dataclass(frozen=True)
@@ -39,13 +48,12 @@ class Pool:
             if kind == "within-site":
                 samples[name] = samples.groupby([origins, name]).ngroup().map("level{}".format)
 
-        def pooled(field: str) -> pd.DataFrame:
-            tables = [pd.DataFrame(getattr(c, field).T, c.features).reindex(features) for c in cohorts]
-            return pd.concat(tables, axis=1).set_axis(samples.index.rename(None), axis=1)
-
-        matrices = {"counts" if counts else "intensities": pooled("values")}
-        if len(kinds) == 1 and (given := kinds.pop()):
-            matrices[given] = np.exp(pooled("offsets")) if given == "lengths" else pooled("offsets")
+        own, ids = [matrices_of(study, cohort) for cohort in cohorts], samples.index.rename(None)
+        matrices = {
+            stem: pd.concat([tables[stem].reindex(features) for tables in own], axis=1).set_axis(ids, axis=1)
+            for stem in own[0]
+            if all(stem in tables for tables in own)
+        }
         return cls(matrices, samples, origins, {name: site.policy.model_dump() for name, site in sites.items()})
 
     def site(self, name: str, members: np.ndarray, features: pd.Index | None = None, **columns: np.ndarray) -> Site:

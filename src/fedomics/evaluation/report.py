@@ -12,6 +12,7 @@ from fedomics.errors import FedomicsError, some
 from fedomics.evaluation.meta_analysis import METHODS
 from fedomics.report.folder import check_folder, write_file
 from fedomics.report.tsv import to_tsv
+from fedomics.text import printable
 
 POOLED, FEDERATED = "pooled", "federated"
 SCORES = {
@@ -59,7 +60,9 @@ class Evaluation:
         }
         text = resources.files(__package__).joinpath("figure.svg.jinja").read_text("utf-8")
         template = jinja2.Template(text, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-        return template.render(study=self.study, tests=tests, scores=SCORES, colours=_COLOURS, federated=FEDERATED)
+        return template.render(
+            study=printable(self.study), tests=tests, scores=SCORES, colours=_COLOURS, federated=FEDERATED
+        )
 
     def save(self, out: str | PathLike[str]) -> None:
         check_free(Path(out))
@@ -82,4 +85,4 @@ def _cell(value: float, width: int, digits: int) -> str:
 
 
 def _subject(methods: list[str]) -> str:
-    return "For the meta-analyses" if methods == list(METHODS) else ", ".join(methods).capitalize()
+    return "For the meta-analyses" if methods == list(METHODS) else f"For {', '.join(methods)}"

@@ -10,16 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedomics.api import Location, named_sites, simulate
+from fedomics.api import Location, load_study, named_sites, read_sites, simulate
 from fedomics.errors import FedomicsError, InputError, PolicyError, StudyError
 from fedomics.evaluation import meta_analysis, splits, studies
 from fedomics.evaluation.agreement import agreement
 from fedomics.evaluation.meta_analysis import R_NAMES, SiteFit
 from fedomics.evaluation.pool import Pool
 from fedomics.evaluation.report import COLUMNS, FEDERATED, POOLED, Evaluation, check_free
-from fedomics.inputs.site import Site, load
+from fedomics.inputs.site import Site
 from fedomics.report.result import Result
-from fedomics.run import method_of
 from fedomics.stats.arrays import Ints
 from fedomics.study.formula import SITE
 from fedomics.study.hypotheses import variables_of
@@ -52,8 +51,7 @@ def evaluate(
     `data` is one pooled folder, or several sites as for `simulate`. The samples are dealt out to each number of `sites`
     in each of the `kinds` of split. Everything stays on this machine.
     """
-    keys = study if isinstance(study, Mapping) else Study.read(Path(study), StudyError).model_dump()
-    whole = Study.checked({**keys, **({"precision": precision} if precision else {})}, "study", StudyError)
+    whole, _ = load_study(study, precision)
     tested = studies.tests_only(whole)
     if not sites or not all(_FEWEST_SITES <= count <= _MOST_SITES for count in sites):
         raise FedomicsError(f"a split has between {_FEWEST_SITES} and {_MOST_SITES} sites")
@@ -63,14 +61,7 @@ def evaluate(
         check_free(Path(out))
 
     progress("reading")
-    loaded = {}
-    for name, source in named_sites(data).items():
-        try:
-            loaded[name] = load(source, whole.input_rules)
-        except InputError as error:
-            raise InputError(f"site {name}: {error}") from None
-    for step in tested.steps:
-        method_of(step)  # so that loading the kernels is not timed
+    loaded = read_sites(whole, named_sites(data), public_data=False)
 
     trial, skipped = _Trial(tested, Pool.of(tested, loaded), public_data), list[str]()
     for kind, labels in trial.splits(kinds, sites, whole.seed if seed is None else seed, skipped):
@@ -133,8 +124,9 @@ class _Trial:
                 self.rows.append(place | {"method": FEDERATED, "note": refusal})
             else:
                 cost = {"rounds": federated.run["rounds"], "bytes": max(federated.run["bytes_sent"].values())}
-                scores = _score(want, federated[step.name][test].rename(columns=R_NAMES))
-                self.rows.append(place | {"method": FEDERATED, "seconds": _seconds(federated)} | scores | cost)
+                got = federated[step.name][test].rename(columns=R_NAMES)
+                row = {"method": FEDERATED, "seconds": _seconds(federated), "note": _left_out(want, got)}
+                self.rows.append(place | row | _score(want, got) | cost)
             self.rows += [place | row for row in self._meta_analyses(step, test, labels, want, place)]
 
     def _meta_analyses(
@@ -191,6 +183,12 @@ class _Trial:
 def _score(want: pd.DataFrame, got: pd.DataFrame) -> dict[str, float]:
     features = want.index.union(got.index, sort=False)
     return agreement(*(table["PValue"].reindex(features).to_numpy() for table in (want, got)))
+
+
+def _left_out(want: pd.DataFrame, got: pd.DataFrame) -> str:
+    if not (count := len(want.index.difference(got.index))):
+        return ""
+    return f"{count:,} of {len(want):,} features have values at too few sites or samples, and count as not called"
 
 
 def _seconds(result: Result) -> float:
