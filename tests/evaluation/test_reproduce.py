@@ -11,9 +11,12 @@ import pandas as pd
 import pytest
 
 import fedomics
+from fedomics.evaluation.export import export
 from fedomics.report.reproduce import reproduce_script
 
-ONLY_IN_EDGER_4 = ("ql-joint", "ql-treat", "ql-robust", "ql-sites", "ql-lengths", "lrt-robust", "limma-robust")
+QUASI = ("joint", "treat", "robust", "sites", "site-slopes", "lengths", "paired", "fixed")
+ONLY_IN_EDGER_4 = (*(f"ql-{case}" for case in QUASI), "lrt-robust", "limma-robust")
+VOOM = helpers.study(method="voom")
 
 
 @cache
@@ -22,13 +25,18 @@ def has_edger_4():
     return not subprocess.run(["Rscript", "-e", 'quit(status = packageVersion("edgeR") < "4.4.0")']).returncode
 
 
-def reproduce(study, cut, folder):
+def run_script(folder, sites, out="r"):
     has_edger_4()
-    sites = options.write(cut, folder / "sites")
+    command = ["Rscript", folder / "ours/reproduce.R", *sites, "--out", folder / out]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def reproduce(study, cut, folder):
+    sites = cut if isinstance(cut, list) else options.write(cut, folder / "sites")
     result = fedomics.simulate(study, sites, out=folder / "ours", precision="exact", public_data=True)
     script = folder / "ours/reproduce.R"
     assert script.read_text() == reproduce_script(json.loads((folder / "ours/run.json").read_bytes()))
-    return result, subprocess.run(["Rscript", script, *sites, "--out", folder / "r"], capture_output=True, text=True)
+    return result, run_script(folder, sites)
 
 
 def assert_same_tables(result, done, folder, limit=1e-4):
@@ -38,6 +46,7 @@ def assert_same_tables(result, done, folder, limit=1e-4):
             want = pd.read_csv(folder / "r" / step / f"{test}.tsv", sep="\t", index_col=0)
             assert sorted(want.index) == sorted(result[step][test].index)
             assert options.errors(result[step][test], want).max(axis=None) < limit, (step, test)
+            assert f"{step}/{test}.tsv agrees" in done.stderr
 
 
 def step(name, method, formula, **keys):
@@ -68,8 +77,8 @@ def test_what_needs_edger_4_is_reproduced_or_says_so(case, tmp_path):
         pytest.skip("needs edgeR 4.4")
     result, done = reproduce(options.study(case), options.sites(case), tmp_path)
     if has_edger_4():
-        # Some abundant genes have no counts in a group, and edgeR's own answer then moves by 4e-3 with the coding.
-        assert_same_tables(result, done, tmp_path, limit=1e-2)
+        # edgeR's tables of the deviance's moments are approximate.
+        assert_same_tables(result, done, tmp_path, limit=2e-3 if case.startswith("ql") else 2e-4)
     elif case.startswith("ql"):
         assert done.returncode and "needs edgeR 4.4" in done.stderr
     else:
@@ -103,7 +112,82 @@ def test_users_text_stays_text_and_the_sample_rules_apply(tmp_path):
         "samples": {"keep": {"grade": ["low", "high"]}, "drop_missing": True},
         "steps": [step("it's", "voom", "~ site + function + `cell type`", t={"term": "cell type"})],
     }
-    result, done = reproduce(study, helpers.sites(samples=samples), tmp_path)
+    names = {"g011": "=cmd()", "g012": 'the "5\'" end', "g013": "-1", "g014": "NA?", "g015": "é"}
+    result, done = reproduce(study, helpers.sites(None, helpers.fixture("counts").rename(names), samples), tmp_path)
+    want, got = ((tmp_path / side / "it's/t.tsv").read_text("utf-8").splitlines() for side in ("ours", "r"))
+    assert [line.split("\t")[0] for line in got] == [line.split("\t")[0] for line in want]
+    assert "'=cmd()" in "".join(got)
+    result["it's"]["t"] = result["it's"]["t"].rename({"=cmd()": "'=cmd()"})
     assert result.run["steps"]["it's"]["samples"] == 31
     assert_same_tables(result, done, tmp_path)
     assert 'file.create("owned")' not in (tmp_path / "ours/reproduce.R").read_text()
+
+
+def test_formulas_without_main_effects_and_site_interactions_in_pairs(tmp_path):
+    fixed = {"dispersion": 0.2}
+    study = helpers.steps(
+        step("means", "edger-lrt", "~ 0 + tissue:grade", t=options.DIFFERENCES, **fixed),
+        step("nested", "voom", "~ site + grade/tissue", t={"term": "grade:tissue"}),
+        step("slopes", "voom", "~ site + tissue:age", t={"term": "tissue:age"}),
+        step("pairs", "edger-lrt", "~ patient + tissue + site:tissue", t=options.BY_SITE, **fixed),
+    )
+    assert_same_tables(*reproduce(study, helpers.sites(), tmp_path), tmp_path)
+
+
+def rewrite(name, change):
+    return lambda folder: (folder / name).write_text(change((folder / name).read_text()))
+
+
+def settings(text):
+    return lambda folder: (folder / "site.toml").write_text(text)
+
+
+ONLY_FEDOMICS_READS = {
+    "exclusions": settings('exclude = ["s01"]\n[policy]\nmin_group = 6\n'),
+    "levels": settings('[policy]\nmin_group = 6\n[levels.tissue]\nnormal = "tumour"\ntumour = "normal"\n'),
+    "semicolons": rewrite("counts.tsv", lambda text: text.replace("\t", ";")),
+    "a summary row": rewrite("counts.tsv", lambda text: text + "__no_feature" + "\t9000" * 20 + "\n"),
+    "a title": rewrite("samples.tsv", lambda text: "Our patients\n" + text),
+}
+
+
+@pytest.mark.parametrize("case", ONLY_FEDOMICS_READS)
+def test_what_only_fedomics_reads_is_refused_until_it_is_exported(case, tmp_path):
+    sites = options.write(helpers.sites(), tmp_path / "sites")
+    ONLY_FEDOMICS_READS[case](sites[0])
+    study = VOOM | {"samples": {"keep": {"grade": ["low", "high"]}}}
+    result, refused = reproduce(study, sites, tmp_path)
+    assert refused.returncode and "fedomics export" in refused.stderr
+    assert not (tmp_path / "r").exists()
+    export(study, sites, tmp_path / "plain")
+    assert_same_tables(result, run_script(tmp_path, (tmp_path / "plain").iterdir()), tmp_path)
+
+
+def test_an_export_keeps_lengths_and_the_order_of_batches(tmp_path):
+    study = helpers.study(dispersion=0.2)
+    export(study, options.sites("ql-lengths"), tmp_path / "plain")
+    result = fedomics.simulate(
+        study, options.sites("ql-lengths"), out=tmp_path / "ours", precision="exact", public_data=True
+    )
+    assert_same_tables(result, run_script(tmp_path, (tmp_path / "plain").iterdir()), tmp_path)
+
+    study, cut = helpers.steps({"method": "remove-batch-effect", "batch": "plex"}), helpers.intensity_sites()
+    usual = fedomics.simulate(study, cut).sites["a"].tables["remove-batch-effect"]["corrected"]
+    cut = helpers.intensity_sites(c={"last_batch": str(cut["c"].samples["plex"].min())})
+    got = fedomics.simulate(study, cut, out=tmp_path / "ours").sites["a"].tables["remove-batch-effect"]["corrected"]
+    export(study, cut, tmp_path / "batches")
+    assert not run_script(tmp_path, (tmp_path / "batches").iterdir(), "r2").returncode
+    want = pd.read_csv(tmp_path / "r2/sites/a/remove-batch-effect/corrected.tsv", sep="\t", index_col=0)
+    assert (got - want).abs().max(axis=None) < 1e-6 < 0.01 < (got - usual).abs().max(axis=None)
+
+
+def test_other_data_than_the_runs_never_pass_in_silence(tmp_path):
+    sites = options.write(helpers.sites(), tmp_path / "sites")
+    settings("# Ours\npolicy.min_group = 6\n[peers]\n")(sites[0])
+    assert_same_tables(*reproduce(VOOM, sites, tmp_path), tmp_path)
+    assert "each of the run's sites" in run_script(tmp_path, sites[:2], "fewer sites").stderr
+
+    rewrite("samples.tsv", lambda text: text.replace("tumour", "normal", 3))(sites[0])
+    assert "lrt/t.tsv DIFFERS" in run_script(tmp_path, sites, "relabelled").stderr
+    rewrite("samples.tsv", lambda text: "".join(text.splitlines(keepends=True)[:-1]))(sites[0])
+    assert "the run had 48 samples" in run_script(tmp_path, sites, "fewer samples").stderr

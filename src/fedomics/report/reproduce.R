@@ -3,8 +3,10 @@
 #   Rscript reproduce.R SITE_DIR... --out OUT
 #
 # Each folder needs a counts.* or intensities.* table and a samples.* sheet, as plain or gzipped TSV or CSV with ids in
-# the first column. It does not read site.toml. The study itself is at the end of this file.
+# the first column. `fedomics export` makes such folders from any others. Each table is compared with the run's own,
+# where that is beside this file. The study itself is at the end.
 
+if (!l10n_info()$`UTF-8`) invisible(Sys.setlocale("LC_CTYPE", "C.UTF-8"))
 suppressMessages(library(edgeR))
 if (packageVersion("edgeR") < "4.4.0") message("Note: fedomics follows edgeR 4.4. This one may estimate other priors.")
 
@@ -25,36 +27,77 @@ local({
   assignInNamespace("mglmLevenberg", function(..., maxit, tol) hasty(..., maxit = 1e5, tol = 1e-13), "edgeR")
 })
 
-# Reading and writing ---------------------------------------------------------------------------------------------
+# Reading ---------------------------------------------------------------------------------------------------------
 
-read_text <- function(folder, stem) {
-  path <- dir(folder, paste0("^", stem, "\\.(tsv|csv|txt)(\\.gz)?$"), full.names = TRUE, ignore.case = TRUE)
-  if (length(path) != 1) stop(folder, " needs one table named ", stem, ".tsv or ", stem, ".csv", call. = FALSE)
-  separator <- if (grepl("\t", readLines(path, 1))) "\t" else ","
-  read.delim(path, sep = separator, colClasses = "character", check.names = FALSE, row.names = NULL,
-    strip.white = TRUE, na.strings = c("", "NA", "NaN"), encoding = "UTF-8")
+refuse <- function(...) {
+  stop(..., "\nTo get the files as the run read them: fedomics export STUDY.toml SITE_DIR... --out DIR", call. = FALSE)
+}
+
+# A site's policy and peers change no table. Its other settings do, and only fedomics reads them.
+check_settings <- function(site) {
+  for (path in dir(folders[[site]], "^site\\.toml$", full.names = TRUE, ignore.case = TRUE)) {
+    lines <- trimws(sub("^\ufeff", "", readLines(path, warn = FALSE, encoding = "UTF-8")))
+    lines <- lines[nzchar(lines) & !startsWith(lines, "#")]
+    heading <- startsWith(lines, "[")
+    section <- ifelse(cumsum(heading) > 0, lines[heading][pmax(cumsum(heading), 1)], lines)
+    if (!all(heading | grepl("^\\[? *(policy|peers) *[].=]", section))) {
+      refuse("the site.toml of ", site, " has settings that this script cannot apply.")
+    }
+  }
+}
+
+# fedomics puts an apostrophe before text that a spreadsheet would run.
+read_cells <- function(path) {
+  separator <- if (grepl("\t", readLines(path, 1), useBytes = TRUE)) "\t" else ","
+  table <- read.delim(path, sep = separator, colClasses = "character", check.names = FALSE, row.names = NULL,
+    strip.white = TRUE, na.strings = character(), encoding = "UTF-8", fill = FALSE)
+  as_typed <- function(cells) {
+    marked <- startsWith(cells, "'")
+    replace(cells, marked, sub("^'([-+=@])", "\\1", cells[marked]))
+  }
+  setNames(list2DF(lapply(table, as_typed)), as_typed(names(table)))
+}
+
+read_text <- function(site, stem) {
+  path <- dir(folders[[site]], paste0("^", stem, "\\.(tsv|csv|txt)(\\.gz)?$"), full.names = TRUE, ignore.case = TRUE)
+  if (length(path) != 1) refuse(site, " needs one table named ", stem, ".tsv or ", stem, ".csv.")
+  unreadable <- function(problem) refuse(path, " is not a plain table: ", conditionMessage(problem))
+  tryCatch(read_cells(path), error = unreadable)
+}
+
+is_missing <- function(cells) tolower(cells) %in% c("", "na", "n/a", "#n/a", "nan", "null")
+
+as_numbers <- function(cells, place) {
+  numbers <- suppressWarnings(as.numeric(cells))
+  if (!all(is_missing(cells[is.na(numbers)]))) refuse(place, " has text where R needs a number.")
+  numbers
+}
+
+# Each cell's place among the levels. Another letter case is the same level.
+level_of <- function(cells, levels) {
+  ifelse(cells %in% levels, match(cells, levels), match(tolower(cells), tolower(levels)))
 }
 
 read_sheet <- function(site, columns, keep, drop_missing) {
-  if (file.exists(file.path(folders[[site]], "site.toml"))) message("Note: ", site, "'s site.toml is not applied.")
-  sheet <- read_text(folders[[site]], "samples")
-  column <- function(name) {
-    place <- match(tolower(name), tolower(names(sheet)))
-    if (is.na(place)) stop("the sheet of ", site, " has no column ", name, call. = FALSE)
-    sheet[[place]]
+  check_settings(site)
+  sheet <- read_text(site, "samples")
+  place_of <- function(name) level_of(name, names(sheet)[-1]) + 1
+  # An exported sheet lists only the samples that were kept, and may lack the column.
+  for (rule in Filter(function(rule) !is.na(place_of(rule$column)), keep)) {
+    sheet <- sheet[rule$levels[level_of(sheet[[place_of(rule$column)]], rule$levels)] %in% rule$values, , drop = FALSE]
   }
-  for (rule in keep) sheet <- sheet[tolower(column(rule$column)) %in% tolower(rule$values), , drop = FALSE]
-  typed <- data.frame(.id = sheet[[1]], site = site)
+  typed <- data.frame(.id = sheet[[1]], site = rep(site, nrow(sheet)))
+  typed$.last <- if (is.null(sheet[[".last_batch"]])) logical(nrow(sheet)) else sheet[[".last_batch"]] == "1"
   for (name in names(columns)) {
-    cells <- column(columns[[name]]$column)
-    kind <- columns[[name]]$kind
-    typed[[name]] <- switch(kind,
-      number = as.numeric(cells),
-      nested = ifelse(is.na(cells), NA, paste(site, cells)),
-      factor = factor(tolower(cells), tolower(columns[[name]]$levels), columns[[name]]$levels))
-    if (anyNA(typed[[name]][!(drop_missing & is.na(cells))])) {
-      stop("the sheet of ", site, " has a missing or unknown value of ", columns[[name]]$column, call. = FALSE)
-    }
+    column <- columns[[name]]
+    place <- paste0("the column ", column$column, " of ", site)
+    if (is.na(place_of(column$column))) refuse(place, " is missing.")
+    cells <- sheet[[place_of(column$column)]]
+    typed[[name]] <- switch(column$kind,
+      number = as_numbers(cells, place),
+      nested = ifelse(is_missing(cells), NA, paste(site, cells, sep = "\t")),
+      factor = factor(level_of(cells, column$levels), seq_along(column$levels), column$levels))
+    if (anyNA(typed[[name]][!(drop_missing & is_missing(cells))])) refuse(place, " has a missing or unknown value.")
   }
   na.omit(typed)
 }
@@ -67,14 +110,30 @@ pool_samples <- function(columns, keep, drop_missing) {
   sheet
 }
 
+check_cohort <- function(sites, count) {
+  if (!setequal(sites, names(folders))) {
+    stop("give a folder for each of the run's sites, under its name: ", toString(sites), call. = FALSE)
+  }
+  if (any(count != nrow(samples))) refuse("the run had ", count, " samples, and these folders have ", nrow(samples), ".")
+}
+
+not_features <- paste0("^((__)?(no_feature|ambiguous|too_low_aqual|not_aligned|alignment_not_unique)",
+  "|n_(unmapped|multimapping|nofeature|ambiguous)|(grand )?totals?|sum|)$")
+
 read_matrix <- function(site, stem, rules) {
-  table <- read_text(folders[[site]], stem)
+  table <- read_text(site, stem)
   own <- samples$.id[samples$site == site]
-  values <- matrix(as.numeric(unlist(table[own], use.names = FALSE)), nrow(table), dimnames = list(table[[1]], own))
+  if (!all(own %in% names(table)[-1])) refuse("the ", stem, " of ", site, " have no column for some sample ids.")
+  values <- as_numbers(unlist(table[-1][own], use.names = FALSE), paste("the table of", stem, "of", site))
+  values <- matrix(values, nrow(table), dimnames = list(table[[1]], own))
+  if (any(grepl(not_features, table[[1]], ignore.case = TRUE))) {
+    refuse("the ", stem, " of ", site, " have rows that are not features.")
+  }
   if (rules$strip_versions) rownames(values) <- sub("^(ENS[A-Z]*[0-9]+|[NX][MRP]_[0-9]+)\\.[0-9]+(_PAR_Y)?$", "\\1\\2",
     rownames(values))
   if (stem == "intensities" && rules$zeros == "missing") values[values == 0] <- NA
-  if (rules$duplicates == "sum" && stem %in% c("counts", "intensities")) {
+  if (rules$duplicates == "sum" && anyDuplicated(rownames(values))) {
+    if (!stem %in% c("counts", "intensities")) refuse("the ", stem, " of ", site, " have several rows for one feature.")
     seen <- rowsum(1 * !is.na(values), rownames(values), reorder = FALSE)
     values <- replace(rowsum(values, rownames(values), reorder = FALSE, na.rm = TRUE), seen == 0, NA)
   }
@@ -90,14 +149,41 @@ pool_values <- function(stem, rules) {
   `rownames<-`(values, features)
 }
 
+# Writing ---------------------------------------------------------------------------------------------------------
+
+run_folder <- dirname(gsub("~+~", " ", sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)), fixed = TRUE))
+
+# Differences are relative to 1 + |R's value|, and p-values are compared as logs. An unshrunk change can be infinite.
+compare_with_run <- function(table, name) {
+  path <- file.path(run_folder, name)
+  if (!isTRUE(file.exists(path))) return(message(name, ": not compared, as the run's table is not beside this script"))
+  run <- read_cells(path)
+  rows <- match(rownames(table), run[[1]])
+  differences <- vapply(setdiff(intersect(names(table), names(run)[-1]), "unshrunk.logFC"), function(column) {
+    scale <- if (column %in% c("PValue", "FDR", "P.Value", "adj.P.Val")) function(p) log(p + 1e-300) else identity
+    ours <- scale(table[[column]])
+    quantile(abs(scale(as_numbers(run[[column]], path))[rows] - ours) / (1 + abs(ours)), c(0.5, 0.99), na.rm = TRUE)
+  }, numeric(2))
+  usual <- apply(cbind(0, differences), 1, max, na.rm = TRUE)
+  lone <- c(sum(is.na(rows)), nrow(run) - sum(!is.na(rows)))
+  message(name, if (any(lone > 0, usual > c(0.01, 0.1))) " DIFFERS from the run's: " else " agrees with the run's: ",
+    if (any(lone > 0)) sprintf("%d features are only here and %d only there; ", lone[1], lone[2]),
+    sprintf("half of the features are within %.2g, and 99%% within %.2g", usual[1], usual[2]))
+}
+
+# A spreadsheet would run a cell that starts like a formula.
+as_text <- function(cells) {
+  cells <- ifelse(grepl("^-[0-9.]+$", cells), cells, sub("^([=@]|[-+].)", "'\\1", cells))
+  ifelse(grepl('["\t\r\n]', cells), paste0('"', gsub('"', '""', cells), '"'), cells)
+}
+
 save_table <- function(table, ...) {
   table <- as.data.frame(table, optional = TRUE)
-  path <- paste0(file.path(out, ...), ".tsv")
-  dir.create(dirname(path), recursive = TRUE, showWarnings = FALSE)
-  # A spreadsheet would run an id that starts like a formula.
-  as_text <- function(ids) sub("^([=@]|[-+].)", "'\\1", ids)
-  write.table(cbind(as_text(rownames(table)), table), path, sep = "\t", quote = FALSE, row.names = FALSE,
-    col.names = c("feature", as_text(names(table))))
+  name <- paste0(file.path(...), ".tsv")
+  dir.create(dirname(file.path(out, name)), recursive = TRUE, showWarnings = FALSE)
+  rows <- do.call(paste, c(list(as_text(rownames(table))), unname(table), sep = "\t"))
+  writeLines(c(paste(c("feature", as_text(names(table))), collapse = "\t"), rows), file.path(out, name), useBytes = TRUE)
+  compare_with_run(table, name)
 }
 
 save_by_site <- function(values, step, name) {
@@ -110,22 +196,25 @@ save_by_site <- function(values, step, name) {
 # Designs ---------------------------------------------------------------------------------------------------------
 
 # Without the columns that repeat earlier ones, as when a site lacks a level.
-design_of <- function(formula) {
-  sheet <- samples
-  sheet[vapply(sheet, nlevels, 1) == 1] <- 1
-  design <- model.matrix(formula, sheet)
+independent <- function(design) {
   decomposed <- qr(design)
   design[, sort(head(decomposed$pivot, decomposed$rank)), drop = FALSE]
 }
 
-contrast_of <- function(design, columns, weights) {
-  if (!all(table(colnames(design))[columns] %in% 1)) stop("R codes this formula otherwise: add its main effects")
-  replace(numeric(ncol(design)), match(columns, colnames(design)), weights)
+design_of <- function(formula) {
+  sheet <- samples
+  sheet[vapply(sheet, nlevels, 1) == 1] <- 1
+  independent(model.matrix(formula, sheet))
 }
 
-# The contrasts that are all zero in a smaller design.
-contrasts_beyond <- function(design, smaller) {
-  qr.Q(qr(qr.coef(qr(design), smaller)), complete = TRUE)[, -seq_len(ncol(smaller)), drop = FALSE]
+# The product of some factors' indicators and some numbers, which have no level.
+column_of <- function(variables, levels) {
+  Reduce(`*`, Map(function(name, level) if (nzchar(level)) samples[[name]] == level else samples[[name]], variables, levels), 1)
+}
+
+contrast_of <- function(design, columns, weights) {
+  if (!all(table(colnames(design))[columns] %in% 1)) stop("R gives two columns one name. Rename a variable or level.")
+  replace(numeric(ncol(design)), match(columns, colnames(design)), weights)
 }
 
 # Counts ----------------------------------------------------------------------------------------------------------
@@ -148,6 +237,33 @@ with_lengths <- function(counts, lengths, method) {
   logs <- logs - rowMeans(logs)
   corrected <- counts / exp(logs)
   scaleOffset(DGEList(counts), sweep(logs, 2, log(colSums(corrected) * norm_factors(corrected, method)), "+"))
+}
+
+# The dispersion that glmQLFit estimates. Where a gene has no counts in a group, one pivot of its information goes to
+# zero, and edgeR's likelihood jumps by 11.5 whenever that pivot crosses 1e-10. Its search can stop at such a jump. So
+# those samples are left out of that gene's likelihood, as estimateDisp leaves them out.
+abundant_dispersion <- function(y, design) {
+  share <- chooseLowessSpan(nrow(y) * sqrt(ncol(y) - ncol(design)), small.n = 20, min.span = 0.02)
+  top <- head(order(aveLogCPM(y), decreasing = TRUE), ceiling(share * nrow(y)))
+  top <- top[rowSums(y$counts)[top] >= 5]
+  counts <- y$counts[top, , drop = FALSE]
+  offsets <- expandAsMatrix(getOffset(y), dim(y))[top, , drop = FALSE]
+  used <- counts > 0 | glmFit(counts, design, 0.05, offsets, prior.count = 0)$fitted.values > 1e-4
+  likelihood_of <- function(genes, dispersion) {
+    own <- used[genes[1], ]
+    smaller <- independent(design[own, , drop = FALSE])
+    if (ncol(smaller) == sum(own)) return(0)
+    sum(adjustedProfileLik(dispersion, counts[genes, own, drop = FALSE], smaller, offsets[genes, own, drop = FALSE]))
+  }
+  alike <- split(seq_along(top), apply(used, 1, paste, collapse = ""))
+  likelihood <- function(root) sum(vapply(alike, likelihood_of, 0, root^4))
+  optimize(likelihood, c(0, 4^0.25), maximum = TRUE, tol = 1e-5)$maximum^4
+}
+
+# Tests a fit against a smaller design. Given contrasts, edgeR would rotate the design, and then misfit pairs of zeros.
+against <- function(test, fit, smaller) {
+  fit$design <- independent(cbind(smaller, fit$design))
+  test(fit, coef = seq(ncol(smaller) + 1, ncol(fit$design)))
 }
 
 tags <- function(test, fold_changes) {

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
 from typing import Any
 
-from fedomics.study.formula import SITE, Formula, Kind
+from fedomics.study.formula import SITE, Formula, Kind, Term
 from fedomics.study.hypotheses import Hypothesis
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction, Edger, EdgerQl, Limma, Log2, LogCpm, OnCounts, Step, Testing
@@ -17,7 +17,7 @@ def reproduce_script(run: Mapping[str, Any]) -> str:
     """`run` is the content of run.json."""
     study = Study.model_validate(run["study"])
     helpers = resources.files(__package__).joinpath("reproduce.R").read_text("utf-8")
-    return "\n".join([helpers, *_Script(study, run["steps"]).lines(), ""])
+    return "\n".join([helpers, *_Script(study, run["sites"], run["steps"]).lines(), ""])
 
 
 def literal(value: object) -> str:
@@ -39,8 +39,8 @@ def _call(function: str, *values: str, **named: object) -> str:
 
 
 class _Script:
-    def __init__(self, study: Study, details: Mapping[str, Any]) -> None:
-        self._study, self._details = study, details
+    def __init__(self, study: Study, sites: list[str], details: Mapping[str, Any]) -> None:
+        self._study, self._sites, self._details = study, sites, details
         self._names = {SITE: SITE} | {
             name: name if name.isascii() and _PLAIN.fullmatch(name) else f"variable.{number}"
             for number, name in enumerate(study.input_rules.columns, start=1)
@@ -53,9 +53,15 @@ class _Script:
             return
         kinds = rules.columns | study.kept_variables
         columns = [f"  {self._names[name]} = {_column(name, kinds[name])}" for name in rules.columns]
-        keep = [_call("list", column=name, values=values) for name, values in study.samples.keep.items()]
+        keep = [
+            _call("list", column=name, values=values, levels=kind if isinstance(kind, tuple) else values)
+            for name, values in study.samples.keep.items()
+            for kind in [study.variables.get(name)]
+        ]
         yield "columns <- list(\n" + ",\n".join(columns) + "\n)"
         yield f"samples <- pool_samples(columns, {_call('list', *keep)}, {literal(study.samples.drop_missing)})"
+        counted = [figures["samples"] for figures in self._details.values() if "samples" in figures]
+        yield _call("check_cohort", literal(self._sites), literal(counted[:1]))
         keys = {"duplicates", "strip_versions", "zeros", "min_site_values"}
         yield f"rules <- {_call('list', **study.features.model_dump(include=keys))}"
         yield f"values <- pool_values({literal('counts' if rules.takes == 'counts' else 'intensities')}, rules)"
@@ -94,21 +100,25 @@ class _Script:
             yield "y <- scaleOffset(y, samples$offset)"
 
     def _edger(self, step: Edger, formula: Formula) -> Iterator[str]:
-        fixed = {"dispersion": step.dispersion} if step.dispersion else {}
         if isinstance(step, EdgerQl):
             yield 'if (packageVersion("edgeR") < "4.4.0") stop("edger-ql needs edgeR 4.4 or later", call. = FALSE)'
-            yield f"fit <- {_call('glmQLFit', 'y', 'design', robust=step.robust, **fixed)}"
-        elif fixed:
-            yield f"fit <- {_call('glmFit', 'y', 'design', **fixed)}"
+            yield f"dispersion <- {step.dispersion or 'abundant_dispersion(y, design)'}"
+            yield f"fit <- {_call('glmQLFit', 'y', 'design', 'dispersion', robust=step.robust)}"
+        elif step.dispersion:
+            yield f"fit <- {_call('glmFit', 'y', 'design', dispersion=step.dispersion)}"
         else:
             yield f"y <- {_call('estimateDisp', 'y', 'design', robust=step.robust)}"
             yield "dispersions <- data.frame(common = y$common.dispersion, trended = y$trended.dispersion,"
             yield "  tagwise = y$tagwise.dispersion, row.names = rownames(y))"
             yield f'save_table(dispersions, {literal(step.name)}, "dispersions")'
             yield "fit <- glmFit(y, design)"
+        function = "glmQLFTest" if isinstance(step, EdgerQl) else "glmLRT"
         for name, hypothesis in step.hypotheses(formula).items():
-            yield f"contrast <- {self._contrast(hypothesis, formula)}"
-            test = f"{'glmQLFTest' if isinstance(step, EdgerQl) else 'glmLRT'}(fit, contrast = contrast)"
+            if hypothesis.null:
+                test = _call("against", function, "fit", self._design(hypothesis.null))
+            else:
+                yield f"contrast <- {self._contrast(hypothesis, formula)}"
+                test = _call(function, "fit", "contrast = contrast")
             if hypothesis.threshold:
                 test = _call("glmTreat", "fit", "contrast = contrast", lfc=hypothesis.threshold)
             yield _save(_call("tags", test, literal(hypothesis.fold_change_columns("logFC."))), step, name)
@@ -133,9 +143,9 @@ class _Script:
         batch, kept = self._names[step.batch], Formula.parse(step.keep, self._study.kept_variables)
         yield f"kept <- {self._design(kept)}"
         yield f"batch <- samples${batch}"
-        if step.site_order and not isinstance(self._study.variables.get(step.batch), tuple):
-            yield f"places <- match(samples$site, {literal(step.site_order)})"
-            yield "batch <- factor(batch, unique(batch[order(places, batch)]))"
+        if not isinstance(self._study.variables.get(step.batch), tuple):
+            yield f"places <- match(samples$site, {literal(step.site_order or self._sites)})"
+            yield "batch <- factor(batch, unique(batch[order(places, samples$.last, batch)]))"
         yield f"values <- {self._measured([self._study.formulas[step.model]])}"
         if step.method == "combat":
             yield "values <- sva::ComBat(fit_for_combat(values, batch, kept), batch, kept)"
@@ -153,23 +163,42 @@ class _Script:
         return f"measured_widely(values, {_call('list', *groupings)})"
 
     def _design(self, formula: Formula) -> str:
-        terms = [":".join(self._names[name] for name in term) for term in formula.terms]
-        return f"design_of(~ {' + '.join(terms) or 1})"
+        if _has_all_margins(formula):
+            return self._model_matrix(formula.terms)
+        # R would code it in another way, so spell out the shared columns.
+        columns = [
+            f"{literal(name)} = "
+            + _call("column_of", literal([self._names[v] for v in variables]), literal([x or "" for x in levels]))
+            for name, (term, variables, levels) in zip(self._column_names(formula), formula.columns, strict=True)
+            if term
+        ]
+        return "cbind(\n  " + ",\n  ".join([self._model_matrix(formula.local_terms), *columns]) + "\n)"
 
-    def _contrast(self, hypothesis: Hypothesis, formula: Formula) -> str:
-        if hypothesis.null:
-            return f"contrasts_beyond(design, {self._design(hypothesis.null)})"
-        # R names an interaction's columns in the order in which the formula first names its variables.
+    def _model_matrix(self, terms: list[Term]) -> str:
+        return f"design_of(~ {' + '.join(':'.join(self._names[name] for name in term) for term in terms) or 1})"
+
+    def _column_names(self, formula: Formula) -> list[str]:
+        """R names an interaction's columns in the order in which the formula first names its variables."""
         order = list(dict.fromkeys(name for term in formula.terms for name in term))
         names = []
         for column in formula.columns:
             parts = sorted(zip(column.variables, column.levels, strict=True), key=lambda part: order.index(part[0]))
             names.append(":".join(self._names[name] + (level or "") for name, level in parts))
+        return names
+
+    def _contrast(self, hypothesis: Hypothesis, formula: Formula) -> str:
+        names = self._column_names(formula)
         calls = [
             _call("contrast_of", "design", literal([names[i] for i in row.nonzero()[0]]), literal([*row[row != 0]]))
             for row in hypothesis.contrasts
         ]
         return calls[0] if len(calls) == 1 else "cbind(\n  " + ",\n  ".join(calls) + "\n)"
+
+
+def _has_all_margins(formula: Formula) -> bool:
+    """Whether each shared interaction comes with the terms that it contains."""
+    written = [set(term) for term in formula.terms]
+    return all(set(term) - {name} in written for term in formula.shared_terms if len(term) > 1 for name in term)
 
 
 def _column(name: str, kind: Kind) -> str:
