@@ -14,9 +14,8 @@ from scipy.stats import chi2
 import fedomics
 from fedomics.methods.edger import ql
 
-# Between two codings of this one design, edgeR's own answers differ as much. With two samples, rounding error decides
-# TMM's ties.
-ILL_CONDITIONED = ("ql-site-slopes", "lrt-no-replicates")
+# With two samples, rounding error decides TMM's ties.
+ILL_CONDITIONED = ("lrt-no-replicates",)
 
 
 def assert_close(got, want, usual, worst):
@@ -144,9 +143,10 @@ def test_the_lengths_of_a_gene_that_one_sample_has_stay_at_its_site():
     pd.testing.assert_frame_equal(tables[0]["t"], tables[1]["t"], check_exact=True)
 
 
-def test_other_offsets_count_as_another_normalisation():
+@pytest.mark.parametrize("keys", [{"offsets": "samples"}, {"dispersion": 0.16}])
+def test_other_offsets_or_another_dispersion_count_as_another_normalisation(keys):
     study = options.study("ql")
-    study["steps"].append(options.study("ql-sample-offsets")["steps"][0] | {"name": "second"})
+    study["steps"].append(study["steps"][0] | {"name": "second"} | keys)
     with pytest.raises(fedomics.PolicyError, match="2 different normalisations"):
         fedomics.simulate(study, options.sites("ql-sample-offsets"))
 

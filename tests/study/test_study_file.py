@@ -1,8 +1,14 @@
+import re
+from pathlib import Path
+
 import helpers
 import pytest
 
 import fedomics
+from fedomics.study.catalogue import METHODS
+from fedomics.study.rules import FeatureRules, SampleRules
 from fedomics.study.schema import Study
+from fedomics.study.steps import Comparison, Step
 
 GOOD = """
 name = "x"
@@ -97,3 +103,28 @@ def test_annotation_is_added_to_the_results(tmp_path):
     table = fedomics.simulate(tmp_path / "s.toml", helpers.sites(), out=tmp_path / "out")["lrt"]["t"]
     assert table["symbol"].dropna().to_dict() == {genes[0]: "SEPT2", genes[5]: "007"}
     assert list(table.index) == list(genes)
+
+
+@pytest.mark.parametrize(
+    ("order", "message"),
+    [(["south", "nroth"], "Did you mean 'north'"), (["north"], "each site once"), (["north", "south"] * 2, "once")],
+)
+def test_site_order_is_checked_against_the_sites_names_alone(order, message):
+    def step(names):
+        return Study.model_validate(
+            {"name": "s", "steps": [{"name": "c", "method": "combat", "site_order": names}]}
+        ).steps[0]
+
+    step([]).check_sites(["north", "south"])
+    step(["south", "north"]).check_sites(["north", "south"])
+    with pytest.raises(fedomics.StudyError, match=message):
+        step(order).check_sites(["north", "south"])
+
+
+def test_the_page_lists_every_method_and_key():
+    page = (Path(__file__).parents[2] / "docs/study-file.md").read_text("utf-8")
+    for method, step in METHODS.items():
+        (row,) = (line for line in page.splitlines() if re.match(rf"\| [^|]*`{method}`", line))
+        assert set(re.findall(r"`(\w+)`", row.split("|")[2])) == set(step.model_fields) - set(Step.model_fields)
+    for table in (Study, Step, Comparison, SampleRules, FeatureRules):
+        assert not [key for key in table.model_fields if not re.search(rf"`{key}`|\b{key}(\.\w+)? = ", page)]

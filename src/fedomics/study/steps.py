@@ -1,9 +1,11 @@
 """The keys of each method."""
 
+from collections.abc import Collection
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from fedomics.errors import StudyError
 from fedomics.study.formula import SITE, Formula, Kind, variables_in
 from fedomics.study.hypotheses import Hypothesis, of_contrasts, of_term
 from fedomics.study.names import FileName, any_case, check_distinct
@@ -11,6 +13,8 @@ from fedomics.study.toml import Table, suggest
 
 NORM_FACTOR = "norm_factor"
 OFFSET = "offset"
+
+_LEAST_BLURRED_DISPERSION, _MOST_BLURRED_LFC = 0.1, 2.0
 
 
 class Comparison(Table):
@@ -58,6 +62,9 @@ class Step(Table):
 
     def check(self, variables: dict[str, Kind]) -> None:
         Formula.parse(self.model, variables)
+
+    def check_sites(self, names: Collection[str]) -> None:
+        """Raises `StudyError` unless the step fits a run of these sites."""
 
 
 class Testing(Step):
@@ -107,9 +114,18 @@ class Edger(CountTesting):
     dispersion: float | None = Field(default=None, ge=1e-6, le=100)
 
     @property
-    def scaling(self) -> tuple[str, str]:
+    def scaling(self) -> tuple[str, str, float | None]:
         """Steps that differ in this open different equations in the same counts."""
-        return self.normalization, self.offsets
+        return self.normalization, self.offsets, self.dispersion
+
+    @property
+    def revealing(self) -> str:
+        """A key that opens scores at a model far from the data, where their rounding hides little. Empty if none."""
+        if self.dispersion is not None and self.dispersion < _LEAST_BLURRED_DISPERSION:
+            return f"a fixed dispersion below {_LEAST_BLURRED_DISPERSION:g}"
+        if any(test.lfc > _MOST_BLURRED_LFC for test in self.tests.values()):
+            return f"an edgeR test with lfc above {_MOST_BLURRED_LFC:g}"
+        return ""
 
     @property
     def needs_replicates(self) -> bool:
@@ -174,6 +190,14 @@ class Correction(Step):
             name = ":".join(kept.local_terms[0]) if kept.local_terms else self.batch
             raise ValueError(f"`keep` cannot hold {name!r}: it takes shared variables other than the batch. Remove it.")
         super().check(variables)
+
+    def check_sites(self, names: Collection[str]) -> None:
+        for name in self.site_order:
+            if name not in names:
+                hint = suggest(name, names)
+                raise StudyError(f"step {self.name!r}: site_order has {name!r}, which is not a site. {hint}")
+        if self.site_order and sorted(self.site_order) != sorted(names):
+            raise StudyError(f"step {self.name!r}: site_order must list each site once: {', '.join(names)}")
 
 
 RAW_COUNTS = (
