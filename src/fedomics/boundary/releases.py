@@ -1,7 +1,7 @@
 """Every kind of sum that can leave a site. The gate sends nothing that is not declared here."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -142,6 +142,11 @@ SCORES = _declare(
         bound=2.0**28,
     )
 )
+ROUGH_SCORES = _declare(
+    replace(
+        SCORES, name="rough-scores", reveals="The same, roughly, at four dispersions (edger-lrt).", resolution=2.0**-5
+    )
+)
 OBSERVED_INFORMATION = _declare(
     Release(
         "observed-information",
@@ -155,14 +160,14 @@ ROUGH_LIKELIHOODS = _declare(
     Release(
         "rough-likelihoods",
         "For each gene, roughly how the log-likelihood changes between five dispersions.",
-        resolution=2.0**-2,
+        resolution=2.0**-1,
     )
 )
 LOG_LIKELIHOODS = _declare(
     Release(
         "log-likelihoods",
-        "For each gene, how the log-likelihood changes between 21 dispersions.",
-        resolution=2.0**-13,
+        "For each gene, how the log-likelihood changes between 21 dispersions: roughly, except near its own.",
+        resolution=2.0**-8,
         exact_resolution=2.0**-36,
     )
 )
@@ -175,12 +180,28 @@ FISHER_INFORMATION = _declare(
         bound=2.0**28,
     )
 )
+GRID_INFORMATION = _declare(
+    replace(
+        FISHER_INFORMATION,
+        name="grid-information",
+        reveals="The same at 21 dispersions: roughly, except near the gene's own (edger-lrt).",
+        resolution=2.0**-8,
+    )
+)
 DEVIANCES = _declare(
     Release(
         "deviances",
         "For each gene, the deviance of a fit, or the difference between those of two fits.",
         resolution=2.0**-13,
         exact_resolution=2.0**-36,
+    )
+)
+ROUGH_DEVIANCES = _declare(
+    replace(
+        DEVIANCES,
+        name="rough-deviances",
+        reveals="For each gene, roughly its deviance (edger-lrt).",
+        resolution=2.0**-4,
     )
 )
 RESIDUAL_DF = _declare(

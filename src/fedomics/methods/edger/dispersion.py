@@ -5,7 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedomics.boundary.releases import DEVIANCES, FISHER_INFORMATION, LOG_LIKELIHOODS, RESIDUAL_DF, ROUGH_LIKELIHOODS
+from fedomics.boundary.releases import (
+    FISHER_INFORMATION,
+    GRID_INFORMATION,
+    LOG_LIKELIHOODS,
+    RESIDUAL_DF,
+    ROUGH_DEVIANCES,
+    ROUGH_LIKELIHOODS,
+    ROUGH_SCORES,
+)
 from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.methods.edger.abundance import DEFAULT_DISPERSION, average_log_cpm
@@ -20,10 +28,11 @@ from fedomics.stats.smoothing import local_mean
 from fedomics.stats.spline import maximize_on_grid
 from fedomics.stats.threads import in_parallel
 
-RELEASES = (ROUGH_LIKELIHOODS, LOG_LIKELIHOODS, FISHER_INFORMATION)
+RELEASES = (ROUGH_SCORES, ROUGH_LIKELIHOODS, LOG_LIKELIHOODS, GRID_INFORMATION, ROUGH_DEVIANCES)
 
 _MIN_TOTAL = 5
 _ALL_WEIGHT = 1e6
+_COARSEST_INFORMATION = 16  # it is near the identity, and must stay positive definite
 
 
 class Dispersions(NamedTuple):
@@ -47,7 +56,7 @@ def estimate_dispersions(model: Model, libraries: Libraries, robust: bool, sites
     design, genes = model.design, genes_with_counts(model, np.arange(len(model.means)))
 
     sites.phase("first fit")
-    pilot = fit(model.start(genes, np.full(len(genes), DEFAULT_DISPERSION)), sites)
+    pilot = fit(model.start(genes, np.full(len(genes), DEFAULT_DISPERSION)), sites, ROUGH_SCORES)
     path = trace_path(pilot, sites)
 
     sites.phase("likelihood of each dispersion")
@@ -79,7 +88,7 @@ def estimate_dispersions(model: Model, libraries: Libraries, robust: bool, sites
         tagwise[genes] = np.where(weights > _ALL_WEIGHT, trend, own)
         return trended, tagwise, float(prior.df)
 
-    shrunk = sites.sum_then(shrink, DEVIANCES.of(own_deviance), RESIDUAL_DF.of(own_df))
+    shrunk = sites.sum_then(shrink, ROUGH_DEVIANCES.of(own_deviance), RESIDUAL_DF.of(own_df))
     return Dispersions(common, *shrunk, log_cpm, path)
 
 
@@ -90,22 +99,29 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
     """
     model, informed = path.pilot.model, path.pilot.informed
 
-    def determinants(batch: list[Fit], *totals: Floats) -> list[Floats]:
-        return in_parallel(lambda pair: half_log_determinant(pair[0], pair[1], sites), zip(batch, totals, strict=True))
+    information_units = iter(np.minimum(path.coarseness(GRID), _COARSEST_INFORMATION))
+
+    def determinants(batch: list[Fit], units: list[Floats], *totals: Floats) -> list[Floats]:
+        each = zip(batch, map(np.multiply, totals, units), strict=True)
+        return in_parallel(lambda pair: half_log_determinant(pair[0], pair[1], sites), each)
 
     own_likelihood: list[Floats] = []
     adjustments: list[Floats] = []
     for batch in in_batches(map(path.on_grid, range(len(GRID)))):
         likelihoods, information = zip(*(model.own.likelihood(fitted.point) for fitted in batch), strict=True)
         own_likelihood += likelihoods
-        adjustments += sites.sum_then(partial(determinants, batch), *map(FISHER_INFORMATION.of, information))
+        own_units = [next(information_units) for _ in batch]
+        parts = map(GRID_INFORMATION.of, map(np.divide, information, own_units))
+        adjustments += sites.sum_then(partial(determinants, batch, own_units), *parts)
+
+    units = path.coarseness(GRID[1:] - 0.5)
 
     def adjust(rises: Floats, local_df: Floats) -> Floats:
-        likelihood = np.cumsum(np.insert(rises, 0, 0.0, axis=0), axis=0) - adjustments
+        likelihood = np.cumsum(np.insert(rises * units, 0, 0.0, axis=0), axis=0) - adjustments
         return np.where(local_df > informed.sum(axis=0), likelihood - likelihood[len(GRID) // 2], 0.0)
 
     own_rises, own_df = np.diff(own_likelihood, axis=0), path.pilot.own_residuals().df
-    return sites.sum_then(adjust, LOG_LIKELIHOODS.of(own_rises), RESIDUAL_DF.of(own_df))
+    return sites.sum_then(adjust, LOG_LIKELIHOODS.of(own_rises / units), RESIDUAL_DF.of(own_df))
 
 
 def factored(information: Floats, sites: Sites) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedomics.boundary.releases import DEVIANCES, OBSERVED_INFORMATION, RESIDUAL_DF, SCORES
+from fedomics.boundary.releases import DEVIANCES, OBSERVED_INFORMATION, RESIDUAL_DF, SCORES, Release
 from fedomics.boundary.sites import Sites
 from fedomics.methods.design import Design
 from fedomics.stats.arrays import Floats, Ints
@@ -82,16 +82,16 @@ class Fit(NamedTuple):
         return Fit(self.model, Point(genes, coefficients, dispersions, frame, scale))
 
 
-def fit(guess: Fit, sites: Sites) -> Fit:
-    """Maximise the likelihood from this guess."""
-    ((coefficients, frame),) = _maximize([guess], sites, frames=True)
+def fit(guess: Fit, sites: Sites, scores: Release = SCORES) -> Fit:
+    """Maximise the likelihood from this guess, as closely as the resolution of `scores` allows."""
+    ((coefficients, frame),) = _maximize([guess], sites, scores, frames=True)
     assert frame is not None
     return Fit(guess.model, guess.point._replace(coefficients=coefficients, frame=frame, scale=np.ones(frame.shape[2])))
 
 
-def fit_together(guesses: Iterable[Fit], sites: Sites) -> list[Floats]:
+def fit_together(guesses: Iterable[Fit], sites: Sites, scores: Release = SCORES) -> list[Floats]:
     """The coefficients alone of several fits, which share rounds."""
-    return [found for batch in in_batches(guesses) for found, _ in _maximize(batch, sites, frames=False)]
+    return [found for batch in in_batches(guesses) for found, _ in _maximize(batch, sites, scores, frames=False)]
 
 
 def in_batches(fits: Iterable[Fit]) -> Iterator[list[Fit]]:
@@ -106,9 +106,12 @@ def in_batches(fits: Iterable[Fit]) -> Iterator[list[Fit]]:
         yield batch
 
 
-def _maximize(guesses: Sequence[Fit], sites: Sites, frames: bool) -> list[tuple[Floats, Floats | None]]:
+def _maximize(
+    guesses: Sequence[Fit], sites: Sites, scores: Release, frames: bool
+) -> list[tuple[Floats, Floats | None]]:
     """Newton's method. Each round sums the scores and information of the genes that have not yet converged."""
-    tolerance = _EXACT if sites.exact else _PROTECTED
+    error = _PROTECTED.error * np.sqrt(scores.resolution / SCORES.resolution)
+    tolerance = _EXACT if sites.exact else _PROTECTED._replace(error=error)
     solvers = [Newton(point.coefficients, point.frame, point.scale, tolerance, frames) for _, point in guesses]
     trials = {index: solver.trial for index, solver in enumerate(solvers) if solver.trial.coefficients.size}
 
@@ -124,7 +127,7 @@ def _maximize(guesses: Sequence[Fit], sites: Sites, frames: bool) -> list[tuple[
             model, start = guesses[index]
             point = Point(start.genes[active], coefficients, start.dispersions[active], frame, scale)
             score, information = model.own.derivatives(point)
-            parts += [SCORES.of(score), OBSERVED_INFORMATION.of(information)]
+            parts += [scores.of(score), OBSERVED_INFORMATION.of(information)]
         following = zip(trials, sites.sum_then(advance, *parts), strict=True)
         trials = {index: Trial(*trial) for index, trial in following if len(trial[0])}
     for index, trial in trials.items():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedomics.boundary.releases import ROUGH_LIKELIHOODS
+from fedomics.boundary.releases import ROUGH_LIKELIHOODS, ROUGH_SCORES
 from fedomics.boundary.sites import Sites
 from fedomics.methods.edger.glm import Fit, fit_together
 from fedomics.stats.arrays import Floats
@@ -18,6 +18,7 @@ from fedomics.stats.spline import maximize_on_grid
 GRID = np.log2(0.1) + np.arange(-10.0, 11.0)  # log2 dispersions
 
 _COARSE_GRID = GRID[5:18:3]
+_COARSE_UNITS = np.array([[8.0], [2.0], [1.0], [1.0]])  # the rises between low dispersions are the largest
 _ROUGH_PRIOR_DF = 4
 
 
@@ -25,6 +26,17 @@ class Path(NamedTuple):
     pilot: Fit
     anchors: Floats  # [anchors, genes]: log2 dispersions, ascending
     coefficients: Floats  # [anchors, shared, genes]
+    rough: Floats | None  # each gene's log2 dispersion, at protected precision
+
+    def coarseness(self, where: Floats) -> Floats:
+        """[where, genes]: how many times coarser a likelihood can be rounded at these log2 dispersions.
+
+        Far from a gene's own, it is huge and all but linear in the counts, so its last digits give most away. A knot's
+        effect on the spline through them falls 3.7-fold with each knot between, so those digits are not missed.
+        """
+        if self.rough is None:
+            return np.ones((len(where), 1))
+        return 3 ** np.maximum(np.abs(where[:, None] - self.rough) - 1, 0)
 
     def on_grid(self, index: int) -> Fit:
         dispersions = np.full(self.anchors.shape[1], 2 ** GRID[index])
@@ -49,11 +61,12 @@ class Path(NamedTuple):
 
 def trace_path(pilot: Fit, sites: Sites) -> Path:
     grid = np.broadcast_to(GRID[:, None], (len(GRID), len(pilot.point.genes)))
-    anchors = grid if sites.exact else _choose_anchors(pilot, sites)
-    return Path(pilot, anchors, np.stack(fit_together((pilot.moved(2**anchor) for anchor in anchors), sites)))
+    anchors, rough = (grid, None) if sites.exact else _choose_anchors(pilot, sites)
+    fits = fit_together((pilot.moved(2**anchor) for anchor in anchors), sites, ROUGH_SCORES)
+    return Path(pilot, anchors, np.stack(fits), rough)
 
 
-def _choose_anchors(pilot: Fit, sites: Sites) -> Floats:
+def _choose_anchors(pilot: Fit, sites: Sites) -> tuple[Floats, Floats]:
     """Half and twice a rough dispersion, and a third towards the trend, where other genes borrow this one's likelihood.
 
     The rough value is the tagwise estimate in miniature: a coarse grid, coarse rounding, and the pilot's coefficients.
@@ -62,14 +75,14 @@ def _choose_anchors(pilot: Fit, sites: Sites) -> Floats:
     coarse = [np.full(len(point.genes), 2**value) for value in _COARSE_GRID]
     own = [model.own.likelihood(point.without_information()._replace(dispersions=at))[0] for at in coarse]
 
-    def choose(rises: Floats) -> Floats:
-        likelihood = np.cumsum(np.insert(rises, 0, 0.0, axis=0), axis=0)
+    def choose(rises: Floats) -> tuple[Floats, Floats]:
+        likelihood = np.cumsum(np.insert(rises * _COARSE_UNITS, 0, 0.0, axis=0), axis=0)
         weights = np.array([model.weights(point.genes, at) for at in coarse])
         likelihood -= pilot.informed.sum(axis=0) / 2 * np.log(weights)  # about the shared part of the adjustment
         shared = local_mean(np.log(model.means[point.genes]), likelihood, span=0.5)
         rough = maximize_on_grid(_COARSE_GRID, likelihood + _ROUGH_PRIOR_DF / model.design.residual_df * shared)
         gap = maximize_on_grid(_COARSE_GRID, shared) - rough
         third = rough + np.copysign(np.maximum(np.abs(gap) + 0.5, 2.0), gap)
-        return np.sort([rough - 1, rough + 1, third], axis=0)
+        return np.sort([rough - 1, rough + 1, third], axis=0), rough
 
-    return sites.sum_then(choose, ROUGH_LIKELIHOODS.of(np.diff(own, axis=0)))
+    return sites.sum_then(choose, ROUGH_LIKELIHOODS.of(np.diff(own, axis=0) / _COARSE_UNITS))
