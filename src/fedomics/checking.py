@@ -30,7 +30,7 @@ def check_site(study: Study, source: Site | Path) -> Verdict:
     for problem in own_problems(study, cohort):
         review.problem(problem)
     try:
-        policy.check_run(policy.min_sites, terms.exact, terms.normalizations)
+        policy.check_run(policy.min_sites, terms.exact, terms.normalizations, terms.revealing)
     except PolicyError as error:
         review.problem(str(error))
     return Verdict(review, [*review.read, *review.notes, *_summary(study, checked)])

@@ -55,8 +55,11 @@ def method_of(step: Step) -> ModuleType:
 
 
 def terms_of(study: Study) -> Terms:
-    normalizations = {step.scaling for step in study.steps if isinstance(step, Edger)}
-    return Terms(study.digest, study.precision == "exact", study.masking == "compensator", len(normalizations))
+    scored = [step for step in study.steps if isinstance(step, Edger)]
+    normalizations, revealing = {step.scaling for step in scored}, max((step.revealing for step in scored), default="")
+    return Terms(
+        study.digest, study.precision == "exact", study.masking == "compensator", len(normalizations), revealing
+    )
 
 
 def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:

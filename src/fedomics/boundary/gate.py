@@ -25,7 +25,7 @@ class Gate:
         self.names: Sequence[str] = membership.names
         self.own_name: str | None = name
         self.min_group, self._masks = membership.min_group, membership.masks
-        policy.check_run(len(self.names), self.exact, terms.normalizations)
+        policy.check_run(len(self.names), self.exact, terms.normalizations, terms.revealing)
         self._round = 0
         self._influence: Influence | None = None
         self.begin("", ())

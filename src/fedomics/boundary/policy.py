@@ -22,7 +22,7 @@ class Policy(Table):
     def smallest_group(self) -> int:
         return 1 if self.public_data else self.min_group
 
-    def check_run(self, sites: int, exact: bool, normalizations: int) -> None:
+    def check_run(self, sites: int, exact: bool, normalizations: int, revealing: str) -> None:
         if self.public_data:
             return
         if sites < self.min_sites:
@@ -37,8 +37,14 @@ class Policy(Table):
             )
         if normalizations > 1 and not self.allow_exact:
             raise PolicyError(
-                f"edgeR steps with {normalizations} different normalisations or offsets add up to enough equations to "
-                f"expose a patient. Use one, or set allow_exact = true under [policy] in site.toml. {_HOW_TO_LIFT}"
+                f"edgeR steps with {normalizations} different normalisations, offsets or fixed dispersions add up to "
+                "enough equations to expose a patient. Use one, or set allow_exact = true under [policy] in site.toml. "
+                + _HOW_TO_LIFT
+            )
+        if revealing and not self.allow_exact:
+            raise PolicyError(
+                f"{revealing} opens sums that can expose a patient. Change it, or set allow_exact = true under "
+                f"[policy] in site.toml. {_HOW_TO_LIFT}"
             )
 
     def check_influence(self, influence: Influence) -> None:

@@ -28,6 +28,7 @@ class Terms(NamedTuple):
     exact: bool
     compensated: bool
     normalizations: int = 1  # different ones, among the steps that open scores
+    revealing: str = ""  # a key of the study that needs the same consent as exact precision
     plan_digest: str = ""  # in a real run: of the invitations' run id, software and sites
 
 

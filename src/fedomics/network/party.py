@@ -47,7 +47,7 @@ class SiteParty:
         self._site = load(folder, plan.study.input_rules)
         if problems := [*own_problems(plan.study, self._site.cohort)]:
             raise InputError("\n".join(problems))
-        self._site.policy.check_run(len(plan.sites), plan.terms.exact, plan.terms.normalizations)
+        self._site.policy.check_run(len(plan.sites), plan.terms.exact, plan.terms.normalizations, plan.terms.revealing)
         check_folder(out, [step.name for step in plan.study.steps])
         self._doorkeeper = Doorkeeper(plan, name, self._site.peers, run, operator)
         self._ledger = run.ledger(Ledger.new(name, plan.study.name, plan.terms, plan.sites))

@@ -33,7 +33,10 @@ class Plan(Table):
     @classmethod
     def new(cls, study: Study, sites: Iterable[str]) -> Self:
         keys = {"run": new_token(), "software": software(), "study": study, "sites": [*sites]}
-        return cls.checked(keys, "--sites", StudyError)
+        plan = cls.checked(keys, "--sites", StudyError)
+        for step in study.steps:
+            step.check_sites(plan.sites)
+        return plan
 
     @field_validator("sites")
     @classmethod
