@@ -1,8 +1,6 @@
 """The GLM's counts, design and offsets: library sizes, gene lengths, or numbers that the sites supply."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +15,6 @@ from fedomics.methods.edger.filtering import Selection
 from fedomics.methods.edger.glm import Model
 from fedomics.methods.edger.normalization import Libraries, normalize
 from fedomics.methods.outcome import Outcome
-from fedomics.methods.together import together
 from fedomics.stats.arrays import Floats
 from fedomics.study.formula import Formula
 from fedomics.study.steps import OFFSET, Edger
@@ -49,12 +46,8 @@ def model_counts(step: Edger, formula: Formula, cohort: Cohort, sites: Sites) ->
     sites.phase("design")
     check_own(step, cohort)
     own_kinds = OFFSET_KINDS.of([step.offsets == "auto" and cohort.offsets_kind == kind for kind in _FILES.values()])
-    tasks: list[Callable[[Sites], Any]] = [
-        partial(pooled_design, formula, cohort.samples, replicated=step.needs_replicates),
-        lambda sites: sites.sum(own_kinds),
-    ]
-    design, (holders,) = together(sites, tasks)
-    kind = _common_kind(holders, len(sites.names)) if step.offsets == "auto" else step.offsets
+    design = pooled_design(formula, cohort.samples, sites, own_kinds, replicated=step.needs_replicates)
+    kind = _common_kind(design.alongside[0], len(sites.names)) if step.offsets == "auto" else step.offsets
 
     plain = step.model_copy(update={"normalization": "none"}) if kind == "lengths" else step
     _, selection, features, libraries, outcome = preparation.filter_and_normalize(plain, design, cohort, sites)
