@@ -17,7 +17,8 @@ def clusters(result, column="cluster"):
 
 
 @pytest.mark.parametrize(
-    ("samples", "features", "k", "distance"), [(120, 300, 2, 0.25), (300, 500, 8, 0.4), (150, 20, 4, 1)]
+    ("samples", "features", "k", "distance"),
+    [(120, 300, 2, 0.25), (300, 500, 8, 0.4), (150, 20, 4, 1), (300, 500, 3, 0.18)],
 )
 def test_clusters_are_as_good_as_pooled_scikit_learn(samples, features, k, distance):
     ours, theirs = [], []

@@ -91,9 +91,9 @@ def test_clustering_after_pca_opens_no_new_vector_but_the_centroids(monkeypatch)
     opened = watch_hub(monkeypatch)
     sites = cut(factor_data(60, 200, [1.0]))
     fedomics.simulate(study({"method": "pca"}), sites)
-    known = {total.tobytes() for name, total in opened if name == "blurred-components"}
+    known = {total.tobytes() for name, total in opened if name in PROFILES[:2]}
     fedomics.simulate(study({"method": "pca"}, {"method": "kmeans", "k": 2}), sites)
-    assert {total.tobytes() for name, total in opened if name == "blurred-components"} == known
+    assert {total.tobytes() for name, total in opened if name in PROFILES[:2]} == known
 
 
 def test_no_node_is_small_and_no_small_class_in_a_node_is_described(monkeypatch):

@@ -1,12 +1,11 @@
 """Each sample's scores on the leading principal components, found without opening any sharp profile.
 
-This is block Lanczos: the hub keeps a growing set of directions, and takes the best combinations of them. Every new
+The hub keeps a growing set of directions, and takes the best combinations of them. Every new
 direction is opened under noise of three times its variance. Noise mostly points where no sample lies, so the next
 product with the samples sheds it.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,17 +14,17 @@ from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.learning import profiles as profile_releases
 from fedomics.methods.learning.profiles import MISSING, Profiles, survey
+from fedomics.methods.learning.search import Combinations, Search
 from fedomics.methods.learning.secret import Secret
 from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.outcome import Outcome
-from fedomics.stats.arrays import Bools, Floats
+from fedomics.stats.arrays import Floats
 from fedomics.stats.threads import in_blocks
 from fedomics.study.learning import OnComponents
 from fedomics.study.schema import Study
 
 RELEASES = (*profile_releases.RELEASES, DISTANCE_HISTOGRAM, PROJECTED_COVARIANCE, BLURRED_COMPONENTS)
 BLUR = 3.0  # variance of the noise over that of the signal
-_PROBES = 32  # random directions: the start, and a measure of each vector's length before it is opened
 
 _SPARE = 4  # components beyond those wanted, which speed convergence
 _STEPS, _STEPS_AFTER_REWEIGHTING, _MOST_STEPS = 5, 3, 7
@@ -45,6 +44,7 @@ class Components:
     variances: Floats  # sums of the squared, weighted scores over all sites
     lengths: Floats  # roughly, the squared lengths of `combine`'s totals
     secret: Secret
+    restarted: bool = False  # with new weights
     axes: Floats | None = None  # [components, features], where the hub found the loadings themselves
 
     def combine(self) -> Floats:
@@ -77,24 +77,24 @@ def find_components(
 
     sites.phase("components")
     weights = np.ones(len(standard)) if sites.exact else _first_weights(standard, total, group, sites)
-    space = _Space(len(units), wanted + _SPARE, total, group)
+    search = Search(profiles.samples, len(units), wanted + _SPARE, total, group, 0 if sites.exact else BLUR)
     if len(units) <= _FEW_FEATURES:
-        best = _Best(
-            *sites.sum_then(space.whole, PROJECTED_COVARIANCE.of(_covariance(standard, weights, secret) / total))
+        best = Combinations(
+            *sites.sum_then(search.whole, PROJECTED_COVARIANCE.of(_covariance(standard, weights, secret) / total))
         )
         found = min(wanted, len(best.variances)), standard @ best.rotation, best.variances, best.variances
-        return Components(profiles, units, standard, weights, *found, secret, best.rotation.T)
+        return Components(profiles, units, standard, weights, *found, secret, axes=best.rotation.T)
 
-    probed = standard @ sites.once(lambda: space.start(study.seed)).T
-    along, done, last = probed, 0, exact_steps if sites.exact else _STEPS
+    probed = standard @ sites.once(lambda: search.start(study.seed)).T
+    along, restarted, done, last = probed, False, 0, exact_steps if sites.exact else _STEPS
     while True:
         weighted = along * (weights**2 / total)[:, None]
         products = (PROJECTED_COVARIANCE.of(part.T @ weighted) for part in (along, probed))
-        best = _Best(*sites.sum_then(space.best, *products))
+        best = Combinations(*sites.sum_then(search.best, *products))
         scores = along @ best.rotation
         if done == last:
             wanted = min(wanted, len(best.variances))
-            return Components(profiles, units, standard, weights, wanted, scores, *best[1:], secret)
+            return Components(profiles, units, standard, weights, wanted, scores, *best[1:], secret, restarted)
 
         done += 1
         own = _combine(standard, weights, scores, best.variances, best.lengths)
@@ -103,60 +103,11 @@ def find_components(
         may_reweight = not sites.exact and 1 < done <= _MOST_STEPS - _STEPS_AFTER_REWEIGHTING
         shares = ((scores * weights[:, None]) ** 2 / best.variances)[:, : wanted * may_reweight]
         parts = BLURRED_COMPONENTS.of(own), PROJECTED_COVARIANCE.of(np.sum(shares**2, axis=0))
-        directions, narrow = sites.sum_then(space.extend, *parts)
+        directions, narrow = sites.sum_then(search.extend, *parts)
         if narrow.any():
             weights = weights / np.maximum(group * shares[:, narrow].max(axis=1), 1)
-            along, last = along[:, :0], max(last, done + _STEPS_AFTER_REWEIGHTING)
+            along, restarted, last = along[:, :0], True, max(last, done + _STEPS_AFTER_REWEIGHTING)
         along = np.hstack([along, standard @ directions.T])
-
-
-class _Best(NamedTuple):
-    rotation: Floats  # [directions, components]
-    variances: Floats
-    lengths: Floats
-
-
-class _Space:
-    """The orthonormal directions so far. Only the hub calls these methods."""
-
-    def __init__(self, features: int, width: int, total: float, group: int) -> None:
-        self._directions = np.empty((0, features))
-        self._width, self._total, self._group = width, total, group
-
-    def start(self, seed: int) -> Floats:
-        shape = max(_PROBES, self._width), self._directions.shape[1]
-        return self._add(np.random.default_rng(seed).standard_normal(shape))
-
-    def whole(self, products: Floats) -> _Best:
-        return self.best(products, products)
-
-    def best(self, products: Floats, with_probes: Floats) -> _Best:
-        shares, rotation = np.linalg.eigh(products)
-        order = np.flatnonzero(shares > 1e-7 * shares[-1] + 1e-8)[::-1][: self._width]
-        shares, rotation = shares[order], rotation[:, order]
-        rotation *= np.sign(rotation[np.abs(rotation).argmax(axis=0), np.arange(len(order))])  # LAPACK's signs vary
-        lengths = np.mean((with_probes @ rotation) ** 2, axis=0) * self._directions.shape[1] / shares
-        return _Best(rotation, shares * self._total, np.maximum(lengths, shares) * self._total)
-
-    def extend(self, vectors: Floats, concentrations: Floats) -> tuple[Floats, Bools]:
-        """The new directions, and the components that rest on fewer samples than a group."""
-        narrow = concentrations > 1 / self._group
-        if narrow.any():  # old directions, summed again with new weights, would differ by the outlier's own scores
-            self._directions = self._directions[:0]
-        return self._add(vectors), narrow
-
-    def _add(self, vectors: Floats) -> Floats:
-        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-        for least in (1e-20, 0.25):  # the second pass mends the rounding errors of the first
-            vectors = vectors - vectors @ self._directions.T @ self._directions
-            squares, mixes = np.linalg.eigh(vectors @ vectors.T)
-            new = squares > max(least, 1e-13 * squares.max(initial=0))
-            mixes *= np.where(mixes[:1] < 0, -1, 1)
-            vectors = (mixes[:, new] / np.sqrt(squares[new])).T @ vectors
-            if new.all() and squares.min(initial=1) > 1e-3:
-                break
-        self._directions = np.vstack([self._directions, vectors])
-        return vectors
 
 
 def _units(profiles: Profiles, scale: bool) -> tuple[Floats, float]:

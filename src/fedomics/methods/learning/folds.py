@@ -49,8 +49,8 @@ def make_folds(
     members = np.eye(classes, dtype=np.int64)[truth]
     own_totals, own_held = members.sum(axis=0), held @ members
     totals, held_out = (t.astype(np.int64) for t in sites.sum(GROUP_SIZES.of(own_totals), FOLD_SIZES.of(own_held)))
-    if not totals.all():
-        raise StudyError(f"no site has a sample with {step.target} = {levels[totals.argmin()]}. Remove that level.")
+    if not held_out.any():
+        raise StudyError("there are too few samples to hold any out")
     groups = [f"samples at site {name}, which is left out in turn" for name in sites.names] if by_site else []
     sites.admit([Group(*group) for group in zip(groups, own_held.sum(axis=1), held_out.sum(axis=1), strict=False)])
 

@@ -51,15 +51,15 @@ def run(step: RandomForest, study: Study, matrices: Matrices, sites: Sites) -> O
         wanted = slice(len(folds.held_out) + (not is_clean))
         plan = folds.training[wanted], folds.sizes[wanted], len(folds.held_out) * folds.by_site
         forests = growing.grow_forests(step, profiles, truth, *plan, (study.seed, int(is_clean)), sites)
-        return _score(profiles, forests, truth, folds, sites)
+        return _score(profiles, forests, step.trees, truth, folds, sites)
 
     results = clean.as_asked_and_clean(validate, step.target, study, matrices, sites)
     asked, held = results[""], folds.of_sample >= 0
     profiles, forest = asked.profiles, asked.last
     if (forest.feature == LEAF).all():
         raise StudyError(
-            f"no tree can be grown: two levels of {step.target} need {fewest_values(sites)} training samples each. "
-            + ('Sites with one or two samples of a level add none of them; validation = "split" may.' * folds.by_site)
+            f"no tree can be grown: two levels of {step.target} need {fewest_values(sites)} training samples each."
+            + (' Sites with one or two samples of a level add none of them; validation = "split" may.' * folds.by_site)
         )
 
     outcome = Outcome(figures={"samples": profiles.samples, "features": len(profiles.features)})
@@ -85,11 +85,13 @@ def run(step: RandomForest, study: Study, matrices: Matrices, sites: Sites) -> O
     return outcome
 
 
-def _score(profiles: Profiles, forests: list[Forest], truth: Ints, folds: Folds, sites: Sites) -> _Validated:
+def _score(profiles: Profiles, forests: Forest, trees: int, truth: Ints, folds: Folds, sites: Sites) -> _Validated:
     sites.phase("validation")
     held = folds.of_sample >= 0
     fold = int(folds.of_sample.max(initial=0))  # a site holds out samples for one fold only
-    probabilities = forests[fold].probabilities(profiles.values if held.all() else profiles.values[held])
+    probabilities = forests.only(fold * trees, trees).probabilities(
+        profiles.values if held.all() else profiles.values[held]
+    )
     counts = count_predictions(truth[held], probabilities)
     parts = [*map(PREDICTION_COUNTS.of, counts)]
     if folds.by_site:
@@ -103,7 +105,9 @@ def _score(profiles: Profiles, forests: list[Forest], truth: Ints, folds: Folds,
         by_site = np.where(per_site[0][1] > 0, per_site[0][0].round(3), np.nan)
         return confusion, np.array([metrics(confusion, histograms), pd.DataFrame(by_site).mean()]), by_site
 
-    return _Validated(profiles, forests[-1], probabilities, *sites.sum_then(summarize, *parts))
+    return _Validated(
+        profiles, forests.only(forests.trees - trees, trees), probabilities, *sites.sum_then(summarize, *parts)
+    )
 
 
 def _classifier(

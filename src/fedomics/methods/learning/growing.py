@@ -35,8 +35,8 @@ def grow_forests(
     without_site: int,
     seed: tuple[int, ...],
     sites: Sites,
-) -> list[Forest]:
-    """`training` is [forests, own samples], and `sizes` [forests, classes] over all sites.
+) -> Forest:
+    """The trees of all forests, in order. `training` is [forests, own samples], and `sizes` [forests, classes].
 
     The first `without_site` forests each leave out a site. A sample counts once in a tree, however often the bootstrap
     draws it: a larger weight would mark it in every feature's counts.
@@ -88,8 +88,7 @@ def grow_forests(
         node = 2 * split + np.where(level == kernels.MISSING, missing_right[split], level > cut[split])
         tree = np.repeat(tree[parents], 2)
 
-    everything = Forest._make([len(chances), *map(np.concatenate, zip(*layers, strict=True))])
-    return [everything.only(first, step.trees) for first in range(0, len(chances), step.trees)]
+    return Forest._make([len(chances), *map(np.concatenate, zip(*layers, strict=True))])
 
 
 def _counted(counts: Ints, least: int) -> tuple[Ints, Ints]:

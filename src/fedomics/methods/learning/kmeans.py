@@ -11,7 +11,7 @@ from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.history import Matrices, samples_of
-from fedomics.methods.learning import clean, lloyd
+from fedomics.methods.learning import clean, lloyd, loadings
 from fedomics.methods.learning import components as component_releases
 from fedomics.methods.learning.components import Components, find_components
 from fedomics.methods.linear.coverage import fewest_values
@@ -23,7 +23,7 @@ from fedomics.study.learning import KMeans
 from fedomics.study.schema import Study
 
 RELEASES = (
-    *(*component_releases.RELEASES, *lloyd.RELEASES, *clean.RELEASES),
+    *(*component_releases.RELEASES, *loadings.RELEASES, *lloyd.RELEASES, *clean.RELEASES),
     *(CENTROIDS, CLUSTERS_BY_LABEL, CLUSTERS_BY_SITE),
 )
 
@@ -41,7 +41,7 @@ def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome
     least = fewest_values(sites)
 
     def cluster(layers: dict[str, Cohort], is_clean: bool, sites: Sites) -> _Clustered:
-        found = find_components(step, study, layers, sites)
+        found = loadings.sharpened(find_components(step, study, layers, sites), sites)
         if (most := max(found.profiles.samples // least, 2)) < step.k[-1]:
             raise StudyError(f"{found.profiles.samples} samples make at most {most} clusters of {least}. Lower k.")
         sites.phase("clustering")
@@ -60,7 +60,9 @@ def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome
     outcome.shared |= {
         "centroids": pd.DataFrame(centroids.T, found.profiles.features, [f"cluster{name}" for name in names]),
         "sizes": pd.DataFrame({"samples": sizes}, names).astype("Int64"),
-        "choice": pd.DataFrame(sites.once(lambda: _choice(found, trials)), pd.Index(step.k, name="k"), _SCORES),
+        "choice": pd.DataFrame(
+            sites.once(lambda: _choice(found.profiles.samples, trials)), pd.Index(step.k, name="k"), _SCORES
+        ),
     }
     columns = {f"cluster{suffix}": clusters for suffix, clusters in assigned.items()}
     if len(trials) > 1:
@@ -74,10 +76,10 @@ def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome
     return outcome
 
 
-def _choice(found: Components, trials: list[lloyd.Clustering]) -> Floats:
-    ks, inertia, silhouettes = np.array([(len(t.centres), t.inertia, t.silhouette) for t in trials]).T
-    between = np.maximum(found.variances[: found.wanted].sum() - inertia, 0) / (ks - 1)
-    return np.column_stack([inertia, silhouettes, between * (found.profiles.samples - ks) / np.maximum(inertia, 1e-9)])
+def _choice(samples: int, trials: list[lloyd.Clustering]) -> Floats:
+    ks, inertia, total, silhouettes = np.array([(len(t.centres), t.inertia, t.total, t.silhouette) for t in trials]).T
+    between = np.maximum(total - inertia, 0) / (ks - 1)
+    return np.column_stack([inertia, silhouettes, between * (samples - ks) / np.maximum(inertia, 1e-9)])
 
 
 def _centroids(found: Components, assigned: Ints, k: int, sites: Sites) -> tuple[Floats, Floats]:
@@ -95,7 +97,7 @@ def _centroids(found: Components, assigned: Ints, k: int, sites: Sites) -> tuple
 
     def means(sizes: Floats, sums: Floats) -> tuple[Floats, Floats]:
         sums = sums - sums.mean(axis=0)  # without noise, they add up to zero
-        known = np.where(sizes < min(fewest_values(sites), profiles.samples // k), np.nan, sizes)
+        known = np.where(sizes < fewest_values(sites), np.nan, sizes)
         hidden = cells_to_hide(sizes[None], fewest_values(sites))[0]
         return np.where(hidden, np.nan, sizes), sums / known[:, None] * found.units + profiles.means
 

@@ -30,6 +30,7 @@ _BLENDS = (4, 8, 16, 200)
 class Clustering(NamedTuple):
     centres: Floats  # [k, components], the largest cluster first
     inertia: float
+    total: float  # the inertia of one cluster
     silhouette: float
     smallest: float  # cluster's size
 
@@ -55,9 +56,10 @@ def cluster(found: Components, ks: list[int], starts: int, seed: int, sites: Sit
     for _ in range(_ITERATIONS):
         trials = sites.sum_then(planner.move, *(CLUSTER_SUMS.of(sums(centres)) for centres in trials))
     trials = sites.sum_then(planner.blend, *(CLUSTER_FIT.of(_fit(scores, centres)) for centres in trials))
-    best = sites.sum_then(planner.best, *(CLUSTER_FIT.of(_fit(scores, centres)) for centres in trials))
+    parts = CLUSTER_FIT.of(np.sum(scores**2)), *(CLUSTER_FIT.of(_fit(scores, centres)) for centres in trials)
+    total, best = sites.sum_then(lambda total, *fits: (float(total), planner.best(*fits)), *parts)
     return [
-        Clustering(centres * unit, inertia * unit**2, silhouettes / samples, smallest)
+        Clustering(centres * unit, inertia * unit**2, total * unit**2, silhouettes / samples, smallest)
         for centres, inertia, silhouettes, smallest in best
     ]
 

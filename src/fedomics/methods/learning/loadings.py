@@ -5,6 +5,7 @@ each site compares them with its own samples, and the noise is lowered as far as
 the one before, so all openings together say no more than the last.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from scipy.special import betainccinv
 from fedomics.boundary.learning_releases import BLURRED_COMPONENTS, LIKENESS_COUNTS, LOADINGS, PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.components import BLUR, Components
+from fedomics.methods.learning.search import with_fixed_signs
 from fedomics.methods.linear.coverage import fewest_values
 from fedomics.stats.arrays import Bools, Floats
 
@@ -65,6 +67,17 @@ def open_loadings(components: Components, design: Floats, effects: Floats, sites
     return Loadings(*sites.once(lambda: (_unit(opened), np.sqrt(signals / (signals + variances)))))
 
 
+def sharpened(components: Components, sites: Sites) -> Components:
+    """With scores from the loadings, where those need no guarding. The search's own scores carry a little noise."""
+    if sites.exact or components.axes is not None or components.restarted:
+        return components
+    own, guarded = _aligned(components, sites)
+    if guarded is not None:
+        return components
+    axes = sites.sum_then(lambda total: with_fixed_signs(np.linalg.qr(total.T)[0]), LOADINGS.of(own))
+    return replace(components, scores=components.standard @ axes)
+
+
 def _aligned(components: Components, sites: Sites) -> tuple[Floats, Bools | None]:
     """This site's terms of the wanted loadings, whose totals have a variance near 1; and the samples to guard.
 
@@ -85,7 +98,7 @@ def _aligned(components: Components, sites: Sites) -> tuple[Floats, Bools | None
         squares, axes = np.linalg.eigh(trust * measured + (1 - trust) * searched)
         squares = np.sum(axes * (measured @ axes), axis=0)
         squares, axes = squares[::-1][: components.wanted], axes[:, ::-1][:, : components.wanted]
-        axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(squares))])
+        axes = with_fixed_signs(axes)
         return (axes * lengths[:, None] / np.sqrt(np.maximum(squares, components.variances[: len(squares)]))).T
 
     return sites.sum_then(turn, PROJECTED_COVARIANCE.of(own @ blurred.T / own.shape[1])) @ own, guarded

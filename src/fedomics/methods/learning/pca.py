@@ -10,6 +10,7 @@ from fedomics.methods.learning import components as component_releases
 from fedomics.methods.learning import loadings as loading_releases
 from fedomics.methods.learning.components import Components, find_components
 from fedomics.methods.learning.loadings import open_loadings
+from fedomics.methods.learning.search import with_fixed_signs
 from fedomics.methods.outcome import Outcome
 from fedomics.stats.arrays import Floats
 from fedomics.study.formula import variables_in
@@ -26,7 +27,7 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
 
     sites.phase("loadings")
     opened, fidelity = open_loadings(found, *_explained(found, study, matrices), sites)
-    loadings = sites.once(lambda: _tidy(opened, fidelity))
+    loadings = sites.once(lambda: with_fixed_signs(np.linalg.qr(opened.T)[0]).T)
     scores = found.standard @ loadings.T / fidelity  # noise shortens the part of a loading that samples lie along
 
     total = sites.once(lambda: float(np.sum((profiles.deviations / found.units) ** 2)))
@@ -73,9 +74,3 @@ def _explained(found: Components, study: Study, matrices: Matrices) -> tuple[Flo
     members = members[:, members.sum(axis=0) > 1]  # alone in a cell, all of a profile is its own
     averaging = (members / members.sum(axis=0)).T
     return np.hstack([design, members]), np.vstack([effects, averaging @ found.standard - averaging @ design @ effects])
-
-
-def _tidy(vectors: Floats, fidelity: Floats) -> Floats:
-    """Orthonormal, with the largest entry of each positive."""
-    vectors = np.linalg.qr(vectors.T)[0].T
-    return vectors * np.sign(vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)])[:, None]
