@@ -48,6 +48,7 @@ class Findings:
     steps: dict[str, Outcome]
     left_out: dict[str, str]  # this site's features that no step saw, and why
     corrections: dict[tuple[str, str], tuple[Transform, ...]]  # by step and matrix: all that led to its values
+    cohorts: dict[str, Cohort]  # by matrix, as the first step saw them
 
 
 def method_of(step: Step) -> ModuleType:
@@ -71,7 +72,7 @@ def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
         for name, history in matrices.items()
         for feature, reason in history.cohort.left_out.items()
     }
-    findings = Findings({}, left_out, {})
+    findings = Findings({}, left_out, {}, agreed)
     for step in study.steps:
         party.begin(step.name, method_of(step).RELEASES)
         try:

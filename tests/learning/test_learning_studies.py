@@ -92,7 +92,7 @@ def test_matrices_are_corrected_apart_and_learnt_from_together(two_matrices, tmp
         (loadings.iloc[:, :2] ** 2).sum(axis=1).groupby(loadings.index.str.partition(":").get_level_values(0)).sum()
     )
     np.testing.assert_allclose(weights[["rna", "protein"]], 1, atol=0.05)  # the small matrix weighs as much
-    assert "rbe/protein: corrected 40 features" in (tmp_path / "report.html").read_text()
+    assert "removed from 40 features of protein" in (tmp_path / "report.html").read_text()
     predicted = fedomics.Model.load(tmp_path / "forest/model.json").predict(sites["site2"])["predicted"]
     assert (predicted == sites["site2"].samples["label"]).mean() > 0.95
 
@@ -148,6 +148,6 @@ def test_the_manual_s_study_runs_and_its_report_shows_every_step(tmp_path):
     keys["variables"] = {"label": ["a", "b"]}
     fedomics.simulate(keys, cut(*group_data(60, 150, 2, 0.6)), out=tmp_path)
     report = (tmp_path / "report.html").read_text()
-    for text in ("pca: Variance explained", "kmeans: Clusters by site", "forest: Top features", "label leaked; clean"):
+    for text in ("Variance explained", "Clusters by site", "Top features", "Confusion matrix, clean", "label leaked"):
         assert text in report
     assert "s0001" not in report

@@ -1,55 +1,118 @@
-"""`report.html`: one page for every participant, with nothing in it about a single sample."""
+"""`report.html`: one page for every participant, with nothing in it about a single sample; and each site's own."""
 
-from collections.abc import Iterator, Mapping
+import base64
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from importlib.resources import files
+from types import ModuleType
 from typing import Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
 
+from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.releases import DECLARED
+from fedomics.report.portrait import Portrait
+from fedomics.report.prose import count_samples, methods_paragraph
+from fedomics.report.sections import correction, expression, learning, samples
+from fedomics.report.sections.section import Own, StepView, Tables, of_matrix
 
-_TOP_FEATURES = 25
-_LEARNING_TABLES = {
-    "pca": {
-        "variance": ("Variance explained", "Fidelity is a loading's correlation with what it would be without noise.")
-    },
-    "kmeans": {
-        "choice": ("Number of clusters", "The chosen k has the highest silhouette."),
-        "sizes": ("Cluster sizes", "Empty cells are hidden."),
-        "by-label": ("Clusters by label", "Empty cells are hidden: they are small, or would give a small one away."),
-        "by-site": ("Clusters by site", "Clusters that follow the sites point to a batch effect."),
-    },
-    "random-forest": {
-        "metrics": ("Validation", "Columns that end in _clean, if any, are the ones that no label leaked into."),
-        "site-metrics": ("Each site, left out", "A site with one class has no MCC or AUC."),
-        "confusion": ("Predictions", "Rows are the true classes."),
-        "confusion-clean": ("Clean predictions", "Rows are the true classes."),
-        "importance": ("Top features", "Importance is the share of the decrease in Gini impurity."),
-    },
+_SHOWN_BY: dict[str, ModuleType] = {
+    **dict.fromkeys(("edger-lrt", "edger-ql", "voom", "limma"), expression),
+    **dict.fromkeys(("remove-batch-effect", "combat"), correction),
+    **dict.fromkeys(("pca", "kmeans", "random-forest"), learning),
 }
 
-Tables = Mapping[str, Mapping[str, pd.DataFrame]]
+
+def render_page(run: Mapping[str, Any], tables: Tables) -> str:
+    """It is given nothing that belongs to one site, so it cannot show a sample."""
+    steps = [*StepView.all_of(run, tables)]
+    sections = [replace(section, step=step.folder) for step, kind in _shown(steps) for section in kind.sections(step)]
+    methods, works = methods_paragraph(run, steps)
+    seconds: dict[str, float] = {}
+    for phase, spent in run["seconds"].items():
+        seconds[phase.partition(":")[0]] = seconds.get(phase.partition(":")[0], 0) + spent
+    dropped = {
+        step.folder: step.tables["dropped"]["reason"].value_counts() for step in steps if "dropped" in step.tables
+    }
+    return _render(
+        "shared.html",
+        run,
+        steps,
+        sections=sections,
+        methods=methods,
+        works=works,
+        seconds=seconds,
+        dropped={folder: counts for folder, counts in dropped.items() if len(counts)},
+        releases=[release for name, release in DECLARED.items() if name in run["releases"]],
+        sources=[listing.source for section in sections for listing in section.listings if listing.source],
+    )
 
 
-def render_page(run: Mapping[str, Any], tables: Tables, summary: list[str]) -> str:
-    template = jinja2.Template(files(__package__).joinpath("page.html").read_text("utf-8"), autoescape=True)
-    releases = [release for name, release in DECLARED.items() if name in run["releases"]]
-    return template.render(run=run, summary=summary, sections=_sections(run, tables), releases=releases, cell=_cell)
+def render_site_page(
+    run: Mapping[str, Any],
+    tables: Tables,
+    site: str,
+    own: Tables,
+    portrait: Portrait,
+    ledger: Ledger,
+    notes: Sequence[str],
+) -> str:
+    steps = [*StepView.all_of(run, tables)]
+    sections = [*samples.sections(run["study"], portrait)]
+    for step, kind in _shown(steps):
+        if kind is not expression:
+            here = Own(site, of_matrix(own[step.keys["name"]], step.matrix), portrait)
+            sections += [replace(section, step=step.folder) for section in kind.own_sections(step, here)]
+    released: dict[str, int] = {}
+    for entry in ledger.entries:
+        released[entry.release] = released.get(entry.release, 0) + entry.values
+    return _render(
+        "site.html",
+        run,
+        steps,
+        site=site,
+        notes=notes,
+        sections=sections,
+        outliers=[*samples.findings(portrait)],
+        released=[(DECLARED[name], values) for name, values in released.items() if name in DECLARED],
+        sources=[],
+    )
 
 
-def _sections(run: Mapping[str, Any], tables: Tables) -> Iterator[tuple[str, pd.DataFrame, str]]:
-    """Each table's heading, its rows and a note."""
-    for keys in run["study"]["steps"]:
-        step, own = keys["name"], tables[keys["name"]]
-        for name, comparison in run["steps"][step]["comparisons"].items():
-            top = own[name].nsmallest(_TOP_FEATURES, "PValue" if "PValue" in own[name] else "P.Value")
-            yield f"Top features: {comparison}", top, f"Fold changes are log2. All features are in {step}/{name}.tsv."
-        for name, (heading, note) in _LEARNING_TABLES.get(keys["method"], {}).items():
-            if name in own:
-                rows = own[name].head(_TOP_FEATURES) if name == "importance" else own[name]
-                yield f"{step}: {heading}", rows, f"{note} See {step}/{name}.tsv."
+def asset(name: str) -> str:
+    return files(__package__).joinpath("pages", name).read_text("utf-8")
+
+
+def _shown(steps: list[StepView]) -> list[tuple[StepView, ModuleType]]:
+    return [(step, kind) for step in steps if (kind := _SHOWN_BY.get(step.keys["method"]))]
+
+
+def _render(template: str, run: Mapping[str, Any], steps: list[StepView], **content: object) -> str:
+    findings = [(step.folder, line) for step, kind in _shown(steps) for line in kind.findings(step)]
+    notices = [(step, notice) for step, details in run["steps"].items() for notice in details["notices"]]
+    page = _templates().get_template(template)
+    return page.render(run=run, findings=findings, notices=notices, samples=count_samples(steps), **content)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader, script = jinja2.FunctionLoader(asset), asset("report.js")
+    templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    templates.globals |= {
+        "style": Markup(asset("style.css")),
+        "script": Markup(script),
+        "script_digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "cell": _cell,
+    }
+    return templates
 
 
 def _cell(value: Any) -> str:
-    return "" if pd.isna(value) else f"{value:.3g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float) and not pd.isna(value):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return "" if pd.isna(value) else str(value)

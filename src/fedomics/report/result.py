@@ -14,7 +14,8 @@ from fedomics.methods.outcome import reasons_table
 from fedomics.model import Model
 from fedomics.report.annotated import corrected_anndata
 from fedomics.report.folder import write_folder
-from fedomics.report.page import render_page
+from fedomics.report.page import render_page, render_site_page
+from fedomics.report.portrait import Portrait
 from fedomics.report.reproduce import reproduce_script
 from fedomics.report.summary import summarize
 from fedomics.report.tsv import to_tsv
@@ -29,6 +30,7 @@ class SiteResult:
     notes: list[str]
     left_out: dict[str, str]  # its features that no step saw, and why
     corrections: dict[str, Correction]  # by step, or by "step/matrix"
+    portrait: Portrait  # its samples, for its own report
 
     def to_anndata(self, step: str | None = None, like: Any = None) -> Any:
         """The values from one of `corrections`, by default the last, with `obs` and `var` from the AnnData `like`."""
@@ -64,6 +66,8 @@ class Result:
         }
         files |= {f"{step}/model.json": model.to_json() for step, model in self.models.items()}
         for site, own in self.sites.items():
+            page = render_site_page(self.run, self.tables, site, own.tables, own.portrait, own.ledger, own.notes)
+            files[f"sites/{site}/report.html"] = page.encode()
             for step, named in own.tables.items():
                 files |= {f"sites/{site}/{step}/{name}.tsv": to_tsv(table) for name, table in named.items()}
             files[f"sites/{site}/ledger.jsonl"] = own.ledger.text().encode()
@@ -71,7 +75,7 @@ class Result:
             if own.left_out:
                 files[f"sites/{site}/dropped.tsv"] = to_tsv(reasons_table(own.left_out))
 
-        files["report.html"] = render_page(self.run, self.tables, self.summary()).encode()
+        files["report.html"] = render_page(self.run, self.tables).encode()
         files["reproduce.R"] = reproduce_script(self.run).encode()
         files["run.json"] = json.dumps(self.run, indent=2, ensure_ascii=False).encode() + b"\n"
         return files

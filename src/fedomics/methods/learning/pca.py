@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fedomics.boundary.learning_releases import PROJECTED_COVARIANCE
+from fedomics.boundary.picture_releases import GROUP_POSITIONS
 from fedomics.boundary.sites import Sites
 from fedomics.methods.history import Matrices, samples_of
 from fedomics.methods.learning import components as component_releases
@@ -12,12 +13,13 @@ from fedomics.methods.learning.components import Components, find_components
 from fedomics.methods.learning.loadings import open_loadings
 from fedomics.methods.learning.search import with_fixed_signs
 from fedomics.methods.outcome import Outcome
+from fedomics.methods.positions import count_levels, place_groups
 from fedomics.stats.arrays import Floats
 from fedomics.study.formula import variables_in
 from fedomics.study.learning import Pca
 from fedomics.study.schema import Study
 
-RELEASES = (*component_releases.RELEASES, *loading_releases.RELEASES)
+RELEASES = (*component_releases.RELEASES, *loading_releases.RELEASES, GROUP_POSITIONS)
 
 
 def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
@@ -46,6 +48,9 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
     }
     outcome.own["scores"] = pd.DataFrame(scores[:, order], samples.index.rename("sample"), names)
     outcome.figures["explained"] = float(table["cumulative"][-1])
+    if len(order) > 1 and (levels := count_levels(study, samples, sites)):
+        plane = {"scores": scores[:, order[:2]]}
+        outcome.shared["groups"] = place_groups(plane, levels, samples, sites, by_site=False)
     if len(blurred := names[fidelity[order] < 1]):
         outcome.notices.append(
             f"the loadings of {', '.join(blurred)} carry noise, because they would resemble single samples. "

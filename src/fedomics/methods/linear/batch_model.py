@@ -50,7 +50,7 @@ def fit_batches_and_find_confounded(
     `present` counts the batches that have values for each feature.
     """
     values, covered = survey.model.values, survey.coverage.reasons == ""
-    columns = np.column_stack([np.ones(len(values)), _kept_columns(batches)])
+    columns = np.column_stack([np.ones(len(values)), batches.kept_columns])
     pairs = np.tril_indices(columns.shape[1])
     own_products = count_values(values, (columns[:, pairs[0]] * columns[:, pairs[1]]).T)[:, covered]
     fitted, linear = _fit(survey, batches, weights, sites, DESIGN_BY_FEATURE.of(own_products))
@@ -67,7 +67,7 @@ def _fit(survey: Survey, batches: Batches, weights: Floats, sites: Sites, *other
     design, model, veto = batches.design, survey.model.only(survey.coverage.reasons == ""), survey.coverage.veto
     if batches.shared:
         linear = fit(model, design, NORMAL_EQUATIONS, sites, *others, veto=veto)
-        coefficients, is_kept = design.to_formula @ linear.coefficients, _is_kept(batches)
+        coefficients, is_kept = design.to_formula @ linear.coefficients, batches.is_kept
         rows = [[not c.term or c.levels == (label,) for c in batches.formula.columns] for label in batches.labels]
         kept, effects = coefficients[is_kept], (np.array(rows) & ~is_kept) @ coefficients
         centre = stacked.dot(weights, effects)
@@ -86,12 +86,4 @@ def _fit(survey: Survey, batches: Batches, weights: Floats, sites: Sites, *other
         kept, effects = linear.coefficients, model.local_coefficients(linear.coefficients)[0]
         centre = linear.alongside[-1] - stacked.dot(linear.alongside[-2], kept)
     spreads = linear.residual_squares, linear.variances
-    return BatchFit(_kept_columns(batches), kept, effects, centre, *spreads, linear.rank, linear.vetoed), linear
-
-
-def _is_kept(batches: Batches) -> Bools:
-    return np.array([column.term not in ((), (batches.variable,)) for column in batches.formula.columns], bool)
-
-
-def _kept_columns(batches: Batches) -> Floats:
-    return batches.columns[:, _is_kept(batches)] if batches.shared else batches.design.plain
+    return BatchFit(batches.kept_columns, kept, effects, centre, *spreads, linear.rank, linear.vetoed), linear

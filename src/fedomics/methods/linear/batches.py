@@ -79,6 +79,15 @@ class Batches:
         """[batches, own samples]"""
         return np.eye(len(self.labels))[self.of_sample].T
 
+    @property
+    def is_kept(self) -> Bools:
+        """Of the formula's shared columns."""
+        return np.array([column.term not in ((), (self.variable,)) for column in self.formula.columns], bool)
+
+    @property
+    def kept_columns(self) -> Floats:
+        return self.columns[:, self.is_kept] if self.shared else self.design.plain
+
     def own_counts(self, cohort: Cohort) -> Floats:
         return count_values(cohort.values, self.members)
 

@@ -1,6 +1,7 @@
 """`combat`: adjust each batch's mean and variance, shrunk towards their averages over features."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,10 @@ from fedomics.boundary.releases import BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PAR
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.linear import batch_model
+from fedomics.methods.linear import picture as picture_releases
 from fedomics.methods.linear.batches import Batches
 from fedomics.methods.linear.coverage import VETOED, drop, require_features
+from fedomics.methods.linear.picture import Picture
 from fedomics.methods.linear.variance import report_correction
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.transforms import BatchAdjustment
@@ -18,10 +21,10 @@ from fedomics.stats.combat import shrink_batch
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction
 
-RELEASES = (*batch_model.RELEASES, BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PARTS)
+RELEASES = (*batch_model.RELEASES, *picture_releases.RELEASES, BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PARTS)
 
 
-def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
+def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, pictured: bool = True) -> Outcome:
     """R: sva's parametric ComBat. A feature needs two values in every batch, and every kept coefficient.
 
     The priors are over features within one batch, so a site shrinks its own batches and sends nothing about them.
@@ -34,16 +37,17 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     own_counts = batches.own_counts(cohort)
     own_faults = BATCH_FAULTS.of(_faults(cohort.values, own_counts, batches))
     survey = batches.survey(cohort, own_counts, sites, own_faults)
-    (reasons, totals, veto, ((sparse, constant), _)), counts = survey.coverage, survey.counts
+    (reasons, totals, veto, ((sparse, constant), _), _), counts = survey.coverage, survey.counts
     sparse = np.asarray((counts < 2).any(axis=0) if batches.shared else sparse > 0)[reasons == ""]
     drop(reasons, sparse, "under 2 values in some batch")
     require_features(reasons, least=2)
     survey = survey._replace(coverage=survey.coverage._replace(veto=veto[~sparse]))
 
     sites.phase("fitting")
+    picture = Picture(study if pictured else None, cohort, survey, batches, sites)
     covered = reasons == ""
     weights = np.repeat(batches.sizes[:, None] / design.samples, covered.sum(), axis=1)
-    fitted = batch_model.fit_batches(survey, batches, weights, sites)
+    fitted = picture.beside_fit(partial(batch_model.fit_batches, survey, batches, weights), sites)
     drop(reasons, fitted.vetoed, VETOED)
     drop(
         reasons, fitted.rank[~fitted.vetoed] < len(design.squares), "its values cannot estimate every kept coefficient"
@@ -76,7 +80,7 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     corrected = np.where(adjusted, residuals + biology + fitted.centre, kept.values)
 
     after = replace(kept, values=corrected)
-    outcome = report_correction(kept.values, after, batches, fitted, survey.delicate[reasons == ""], sites)
+    outcome = report_correction(kept.values, after, batches, fitted, survey, picture, sites)
     outcome.list_dropped(cohort.features, reasons)
     if unchanged := int(np.sum(~adjusted)):
         outcome.notices.append(f"features that are constant in some batch, and were left as they are: {unchanged:,}.")

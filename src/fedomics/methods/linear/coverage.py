@@ -30,6 +30,7 @@ class Coverage(NamedTuple):
     counts: Floats  # [design's groups, features] over all sites; the first group is all samples
     veto: Bools  # of the other features, those whose sums this site will not let be opened
     alongside: Sequence[Floats]  # the totals of other parts that shared its round
+    holders: Floats  # how many sites have values of each feature
 
 
 def fewest_values(sites: Sites) -> int:
@@ -64,7 +65,7 @@ def check_coverage(model: LinearModel, members: Floats, design: Design, sites: S
 
     # Missing values can leave a coefficient resting on one sample. Without any, the policy has already judged.
     veto = (model.largest_leverage(inverse, _MOST_LEVERAGE) > _MOST_LEVERAGE) & (counts[0] < design.samples)
-    return Coverage(reasons, counts, veto[reasons == ""], others)
+    return Coverage(reasons, counts, veto[reasons == ""], others, measured)
 
 
 def drop(reasons: np.ndarray, which: Bools, reason: str) -> None:

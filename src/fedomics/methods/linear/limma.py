@@ -37,7 +37,7 @@ def run(step: Limma, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     sites.phase("design")
     design = pooled_design(formula, cohort.samples, sites)
     model = LinearModel(cohort.values, design.local, design.shared)
-    reasons, counts, veto, _ = check_coverage(model, group_members(formula, cohort.samples), design, sites)
+    reasons, counts, veto, *_ = check_coverage(model, group_members(formula, cohort.samples), design, sites)
     vetoes = np.zeros(len(reasons), bool)
     vetoes[reasons == ""] = veto
     nulls = designs.null_designs(step.hypotheses(formula), design, cohort.samples, sites)

@@ -1,6 +1,7 @@
 """`remove-batch-effect`: subtract each batch's effect, estimated beside the terms to keep."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,10 @@ from fedomics.boundary.releases import BATCH_PRESENCE, VARIANCE_PARTS
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.linear import batch_model
+from fedomics.methods.linear import picture as picture_releases
 from fedomics.methods.linear.batches import Batches
 from fedomics.methods.linear.coverage import VETOED, drop, fewest_values, require_features
+from fedomics.methods.linear.picture import Picture
 from fedomics.methods.linear.variance import report_correction
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.transforms import BatchAdjustment
@@ -17,13 +20,13 @@ from fedomics.stats.arrays import Bools, Floats, Ints
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction, Limma
 
-RELEASES = (*batch_model.RELEASES, BATCH_PRESENCE, VARIANCE_PARTS)
+RELEASES = (*batch_model.RELEASES, *picture_releases.RELEASES, BATCH_PRESENCE, VARIANCE_PARTS)
 
 _ABSENT, _FEW, _ENOUGH = range(3)
 _BATCHES_PER_VALUE = 26  # two bits each
 
 
-def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
+def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, pictured: bool = True) -> Outcome:
     """R: limma's removeBatchEffect.
 
     It differs where limma would centre a feature on a batch with under five values, and leaves out a feature whose
@@ -45,10 +48,10 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
         weights = np.where(survey.delicate & ~on_one, counts / np.maximum(survey.coverage.counts[0], 1), weights)
 
     sites.phase("fitting")
+    picture = Picture(study if pictured else None, cohort, survey, batches, sites)
     covered, present = reasons == "", np.count_nonzero(states, axis=0).astype(float)
-    fitted, confounded = batch_model.fit_batches_and_find_confounded(
-        survey, batches, weights[:, covered], present[covered], sites
-    )
+    fit = partial(batch_model.fit_batches_and_find_confounded, survey, batches, weights[:, covered], present[covered])
+    fitted, confounded = picture.beside_fit(fit, sites)
     drop(reasons, fitted.vetoed, VETOED)
     drop(reasons, confounded[~fitted.vetoed], "its missing values confound batch with a kept term")
     require_features(reasons)
@@ -59,7 +62,7 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome
     corrected += kept.values
 
     after = replace(kept, values=corrected)
-    outcome = report_correction(kept.values, after, batches, fitted, survey.delicate[reasons == ""], sites)
+    outcome = report_correction(kept.values, after, batches, fitted, survey, picture, sites)
     outcome.list_dropped(cohort.features, reasons)
     typical = fitted.typical_values()
     outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, np.ones(shift.shape), typical)

@@ -1,5 +1,7 @@
 """How much of each feature's variance goes with batch and with the kept terms, before and after a correction."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,8 @@ from fedomics.boundary.releases import VARIANCE_PARTS
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.linear.batch_model import BatchFit
-from fedomics.methods.linear.batches import Batches
+from fedomics.methods.linear.batches import Batches, Survey
+from fedomics.methods.linear.picture import Picture
 from fedomics.methods.outcome import Kept, Outcome, reasons_table
 from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.threads import in_blocks
@@ -16,12 +19,17 @@ _COLUMNS = ["batch_before", "kept_before", "batch_after", "kept_after"]
 
 
 def report_correction(
-    before: Floats, after: Cohort, batches: Batches, fitted: BatchFit, delicate: Bools, sites: Sites
+    before: Floats, after: Cohort, batches: Batches, fitted: BatchFit, survey: Survey, picture: Picture, sites: Sites
 ) -> Outcome:
     """A correction's tables: the corrected values and what was left out at each site, and the shares for all."""
     sites.phase("shares of variance")
-    shares = variance_shares(before, after.values, batches, fitted, delicate, sites)
     outcome = Outcome(cohort=after, figures={"samples": batches.design.samples, "features": len(after.features)})
+    coverage, kept = survey.coverage, survey.coverage.reasons == ""
+    delicate = survey.delicate[kept]
+    find_shares = partial(variance_shares, before, after.values, batches, fitted, delicate)
+    shares = picture.beside_last(find_shares, after, fitted, outcome, sites)
+    counts = {"sites": coverage.holders[kept], "values": coverage.counts[0, kept]}
+    outcome.shared["coverage"] = pd.DataFrame(counts, after.features, dtype=int)
     outcome.kept = Kept(fitted.kept_columns, fitted.kept)
     outcome.shared["variance"] = pd.DataFrame(shares.T, after.features, _COLUMNS)
     if (known := ~np.isnan(shares).any(axis=0)).any():

@@ -1,0 +1,109 @@
+"""The kinds of figure that several sections use."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from fedomics.report.plot import BLUE, GREY, INK, Axis, Key, Plot
+from fedomics.stats.arrays import Floats
+
+_RADIUS_95 = 2.448  # of a normal distribution in the plane, in standard deviations
+_CIRCLE = _RADIUS_95 * np.exp(1j * np.linspace(0, 2 * np.pi, 48, endpoint=False))
+_MOST_NAMED = 12
+
+
+class Figure(NamedTuple):
+    svg: Markup
+    caption: str
+
+
+class Points(NamedTuple):
+    """A site's own samples. Only its own report has them."""
+
+    scores: pd.DataFrame  # two columns, by sample
+    groups: Sequence[str]
+    named: Sequence[str]
+
+
+def group_plot(
+    title: str, axes: Sequence[str], groups: pd.DataFrame | None, points: Points | None, order: Sequence[str]
+) -> Markup:
+    """`groups` has each one's centre and covariance. `order` lists all possible groups, which fixes their colours."""
+    rows = [] if groups is None else list(groups.itertuples())
+    outlines = [_ellipse(row.PC1, row.PC2, row.variance1, row.covariance, row.variance2) for row in rows]
+    own = np.empty((2, 0)) if points is None else points.scores.to_numpy(float).T
+    keys = {name: Key.nth(name, number) for number, name in enumerate(order)}
+    sizes = {row.group: f" (n = {row.samples:,})" for row in rows}
+    present = {*sizes, *(points.groups if points else ())}
+    legend = [key._replace(label=name + sizes.get(name, "")) for name, key in keys.items() if name in present and name]
+
+    x, y = (Axis.over(name, values) for name, values in zip(axes, np.hstack([own, *outlines]), strict=True))
+    plot = Plot(title, x, y, legend)
+    for row, (xs, ys) in zip(rows, outlines, strict=True):
+        plot.area(xs, ys, keys[row.group].colour, row.group + sizes[row.group], 0.12)
+    if points is None:
+        for row in rows:
+            plot.marker(row.PC1, row.PC2, keys[row.group], f"Centre of {row.group}{sizes[row.group]}")
+    else:
+        for (sample, across, up), group in zip(points.scores.itertuples(), points.groups, strict=True):
+            plot.marker(across, up, keys[group], f"{sample}{group and ': '}{group}")
+        for sample, across, up in points.scores.loc[list(points.named[:_MOST_NAMED])].itertuples():
+            plot.label(across, up, sample)
+    return plot.svg()
+
+
+def histogram(title: str, x: Axis, counted: str, series: Mapping[Key, Floats], edges: Floats) -> Plot:
+    """Several series stand side by side in each bin."""
+    counts = {key: np.histogram(values[np.isfinite(values)], edges)[0] for key, values in series.items()}
+    plot = Plot(title, x, Axis.over(counted, [0, 1], *counts.values()), [key for key in series if key.label], grid="y")
+    width = (edges[1] - edges[0]) / len(series)
+    for number, (key, heights) in enumerate(counts.items()):
+        for left, height in zip(edges[:-1] + number * width, heights, strict=True):
+            plot.box(
+                [left + 0.05 * width, left + 0.95 * width], [0, height], key.colour, f"{height:,} {counted.lower()}"
+            )
+    return plot
+
+
+def bars(title: str, measure: str, table: pd.DataFrame, style: str, ticks: str = ",g", most: float = 0) -> Markup:
+    """A row of bars for each row of the table, and a colour for each of its columns."""
+    values, several = table.to_numpy(float), table.shape[1] > 1
+    keys = [Key.nth(str(name), number)._replace(shape=2) for number, name in enumerate(table)]
+    x = Axis.over(measure, [0, most], values, margin=0.13, style=ticks)
+    x = x._replace(ticks={at: name for at, name in x.ticks.items() if not most or at <= most + 1e-9})
+    height = max(len(table) * max(14 * len(keys) + 6 * several, 14), min(94 * len(table), 280))
+    plot = Plot(title, x, Axis.of_names(table.index, downwards=True), keys * several, height, grid="x")
+    share = min(0.76, 40 * len(keys) * len(table) / height)
+    thickness = share / len(keys)
+    for (row, column), value in np.ndenumerate(values):
+        top = row - share / 2 + column * thickness
+        if np.isfinite(value):
+            plot.box([0, value], [top, top + 0.92 * thickness], keys[column].colour, str(table.index[row]))
+        text = f"{value:{style}}" if np.isfinite(value) else "not available"
+        plot.write(np.fmax(value, 0), top + 0.46 * thickness, text, "start", size=11)
+    return plot.svg()
+
+
+def heatmap(title: str, columns: str, rows: str, table: pd.DataFrame) -> Markup:
+    """Of counts. A missing one is hidden."""
+    counts = table.to_numpy(float, na_value=np.nan)
+    axes = Axis.of_names(table.columns, columns), Axis.of_names(table.index, rows, downwards=True)
+    plot = Plot(title, *axes, height=max(min(90 * len(table), 240), 18 * len(table)), grid="")
+    for (row, column), count in np.ndenumerate(counts):
+        shade = count / max(np.fmax.reduce(counts, axis=None), 1)
+        text, colour, opacity = (
+            ("hidden", GREY, 0.2) if np.isnan(count) else (f"{count:,.0f}", BLUE, 0.05 + 0.95 * shade)
+        )
+        tip = f"{table.index[row]}, {table.columns[column]}: {text}"
+        plot.box([column - 0.49, column + 0.49], [row - 0.485, row + 0.485], colour, tip, opacity)
+        if table.shape[1] <= 10:
+            plot.write(column, row, text, colour="white" if shade > 0.7 else INK, size=11 if np.isnan(count) else 15)
+    return plot.svg()
+
+
+def _ellipse(x: float, y: float, variance1: float, covariance: float, variance2: float) -> Floats:
+    variances, axes = np.linalg.eigh([[variance1, covariance], [covariance, variance2]])
+    return axes * np.sqrt(np.maximum(variances, 0)) @ [_CIRCLE.real, _CIRCLE.imag] + [[x], [y]]

@@ -1,0 +1,210 @@
+"""A figure as SVG. All styling is in attributes, so a saved figure looks the same in any program."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from markupsafe import Markup
+from numpy.typing import ArrayLike
+
+from fedomics.stats.arrays import Floats
+from fedomics.text import printable
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, RED, GREEN, PINK, ORANGE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+INK, GREY, RULE = "#1c2530", "#939ca7", "#e8ebef"
+COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK, "#8c8c8c")
+
+WIDTH, _RIGHT, _LINE = 500, 484, 18
+_SHAPES = (  # about the current point
+    "m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+    "m0-5l4.8 8.4h-9.6z",
+    "m-3.6-3.6h7.2v7.2h-7.2z",
+    "m0-5l5 5-5 5-5-5z",
+    "m0 5l4.8-8.4h-9.6z",
+)
+_MOST_KEYS = 12
+
+
+class Axis(NamedTuple):
+    title: str
+    low: float
+    high: float
+    ticks: dict[float, str]
+
+    @classmethod
+    def over(cls, title: str, *values: ArrayLike, margin: float = 0.04, style: str = ",g") -> Self:
+        """Wide enough for the values, with round ticks. An axis that starts at zero has no margin there.
+
+        >>> list(Axis.over("x", [0, 11]).ticks.values())
+        ['0', '2', '4', '6', '8', '10']
+        """
+        numbers = np.concatenate([np.ravel(part) for part in values]).astype(float)
+        numbers = numbers[np.isfinite(numbers)]
+        low, high = (numbers.min(), numbers.max()) if len(numbers) else (0.0, 1.0)
+        span = high - low if high - low > 1e-9 * max(abs(high), 1) else 1 / max(margin, 0.1)
+        low, high = low - span * margin * (low != 0), max(high + span * margin, low + 1e-9)
+        power = 10 ** np.floor(np.log10((high - low) / 7))
+        step = next(size * power for size in (1, 2, 5, 10) if (high - low) / (size * power) <= 7)
+        ticks = np.arange(np.ceil(low / step), np.floor(high / step + 1e-9) + 1) * step + 0.0
+        return cls(title, low, high, {tick: f"{tick:{style}}".replace("-", "\N{MINUS SIGN}") for tick in ticks})
+
+    @classmethod
+    def of_names(cls, names: Sequence[object], title: str = "", downwards: bool = False) -> Self:
+        """The names stand at 0, 1, 2 and so on."""
+        ends = (len(names) - 0.5, -0.5) if downwards else (-0.5, len(names) - 0.5)
+        most = 24 if downwards else max(56 // max(len(names), 1), 6)
+        every = 1 if downwards else len(names) // 13 + 1
+        return cls(title, *ends, {at: shortened(str(name), most) for at, name in enumerate(names) if at % every == 0})
+
+
+class Key(NamedTuple):
+    label: str
+    colour: str
+    shape: int = 0
+
+    @classmethod
+    def nth(cls, label: str, number: int) -> Self:
+        """Groups differ in shape as well as in colour."""
+        return cls(label, COLOURS[number % len(COLOURS)], number % len(_SHAPES))
+
+
+class Plot:
+    def __init__(
+        self, title: str, x: Axis, y: Axis, keys: Sequence[Key] = (), height: float = 280, grid: str = "xy"
+    ) -> None:
+        self.title, self._x, self._y, self._marks = title, x, y, [Markup()]
+        self._left = 14 + 20 * bool(y.title) + max(map(_width, [*y.ticks.values(), "00"]))
+        self._text(8, 18, shortened(title, 62), font_size=14, font_weight=600)
+        self._top = self._legend(keys) + 14
+        self._bottom = self._top + height
+        self._taken: list[tuple[float, float, float]] = []  # by labels: left, right and baseline
+        self._axes(grid)
+
+    def cloud(self, xs: ArrayLike, ys: ArrayLike, colour: str) -> None:
+        """Thousands of dots as one path, without those that would hide each other."""
+        x, y = self._place(xs, ys)
+        shown = np.isfinite(x) & np.isfinite(y)
+        rows, columns = np.divmod(np.unique(np.rint(y[shown]).astype(int) * 1000 + np.rint(x[shown]).astype(int)), 1000)
+        moves = zip(np.diff(columns, prepend=0).tolist(), np.diff(rows, prepend=0).tolist(), strict=True)
+        path = "".join([f"m{across} {down}h0" for across, down in moves])
+        self._add("path", d=path, stroke=colour, stroke_width=2.4, stroke_linecap="round", stroke_opacity=0.75)
+
+    def line(self, xs: ArrayLike, ys: ArrayLike, colour: str, width: float = 2, dashed: bool = False) -> None:
+        style = {"stroke_dasharray": "4 4"} if dashed else {}
+        self._add("polyline", points=self._points(xs, ys), fill="none", stroke=colour, stroke_width=width, **style)
+
+    def level(self, y: float, colour: str = INK, width: float = 1, dashed: bool = True) -> None:
+        self.line([self._x.low, self._x.high], [y, y], colour, width, dashed)
+
+    def area(self, xs: ArrayLike, ys: ArrayLike, colour: str, tip: str, opacity: float) -> None:
+        points = self._points(xs, ys)
+        self._add("polygon", tip, points=points, fill=colour, fill_opacity=opacity, stroke=colour, stroke_opacity=0.7)
+
+    def box(self, xs: ArrayLike, ys: ArrayLike, colour: str, tip: str = "", opacity: float = 1) -> None:
+        x, y = self._place(xs, ys)
+        self._add("rect", tip, x=x.min(), y=y.min(), width=np.ptp(x), height=np.ptp(y), fill=colour, opacity=opacity)
+
+    def marker(self, x: float, y: float, key: Key, tip: str) -> None:
+        across, down = map(float, self._place(x, y))
+        self._marker(across, down, key, tip)
+
+    def write(self, x: float, y: float, text: str, anchor: str = "middle", colour: str = INK, size: int = 12) -> None:
+        across, down = map(float, self._place(x, y))
+        self._text(
+            across + 4 * (anchor == "start"), down + size / 3, text, text_anchor=anchor, fill=colour, font_size=size
+        )
+
+    def label(self, x: float, y: float, text: str) -> None:
+        """Beside a point, unless other labels are in the way."""
+        (across, down), text = map(float, self._place(x, y)), shortened(text, 22)
+        width = 0.88 * _width(text)
+        for left, base in ((left, down + shift) for shift in (4, -7, 14) for left in (across + 7, across - 7 - width)):
+            inside = self._left < left < WIDTH - width and base < self._bottom
+            if inside and not any(a < left + width and left < b and abs(base - c) < 12 for a, b, c in self._taken):
+                self._taken.append((left, left + width, base))
+                self._text(left, base, text, font_size=10.5, stroke="white", stroke_width=2.5, paint_order="stroke")
+                return
+
+    def svg(self, **hover: Any) -> Markup:
+        """`hover` tells the page's script which of its data the dots are."""
+        x, y, height = self._x, self._y, self._bottom + 26 + 20 * bool(self._x.title)
+        frame = {"x": [x.low, x.high, self._left, _RIGHT], "y": [y.low, y.high, self._bottom, self._top]}
+        return _tag(
+            "svg",
+            _tag("rect", Markup(), width=WIDTH, height=height, fill="white") + Markup().join(self._marks),
+            xmlns="http://www.w3.org/2000/svg",
+            viewBox=f"0 0 {WIDTH} {height:.0f}",
+            role="img",
+            aria_label=printable(self.title),
+            font_family="Helvetica, Arial, sans-serif",
+            font_size=12,
+            fill=INK,
+            **({"data_hover": json.dumps(hover | {"frame": frame})} if hover else {}),
+        )
+
+    def _legend(self, keys: Sequence[Key]) -> float:
+        """Returns where it ends."""
+        across, down = 14.0, 38
+        for key in keys if len(keys) <= _MOST_KEYS else ():
+            label = shortened(key.label, 36)
+            if across + _width(label) > _RIGHT:
+                across, down = 14, down + _LINE
+            self._marker(across, down - 4, key, "")
+            self._text(across + 9, down, label)
+            across += 26 + _width(label)
+        return down
+
+    def _axes(self, grid: str) -> None:
+        x, y = self._x, self._y
+        for tick, name in x.ticks.items():
+            if "x" in grid:
+                self.line([tick, tick], [y.low, y.high], RULE, 1)
+            self._text(float(self._place(tick, 0)[0]), self._bottom + 16, name, text_anchor="middle")
+        for tick, name in y.ticks.items():
+            if "y" in grid:
+                self.level(tick, RULE, dashed=False)
+            self._text(self._left - 6, float(self._place(0, tick)[1]) + 4, name, text_anchor="end")
+        if grid:
+            self.line([x.low, x.low, x.high], [y.high, y.low, y.low], "#7d8793", 1)
+        self._text((self._left + _RIGHT) / 2, self._bottom + 37, shortened(x.title, 66), text_anchor="middle")
+        self._text(-(self._top + self._bottom) / 2, 17, y.title, text_anchor="middle", transform="rotate(-90)")
+
+    def _place(self, xs: ArrayLike, ys: ArrayLike) -> tuple[Floats, Floats]:
+        x, y = (np.asarray(values, float) for values in (xs, ys))
+        across, up = (x - self._x.low) / (self._x.high - self._x.low), (y - self._y.low) / (self._y.high - self._y.low)
+        return self._left + across * (_RIGHT - self._left), self._bottom - up * (self._bottom - self._top)
+
+    def _points(self, xs: ArrayLike, ys: ArrayLike) -> str:
+        places: Iterable[tuple[float, float]] = zip(*self._place(xs, ys), strict=True)
+        return " ".join(f"{x:.1f},{y:.1f}" for x, y in places if np.isfinite(x + y))
+
+    def _marker(self, x: float, y: float, key: Key, tip: str) -> None:
+        self._add(
+            "path", tip, d=f"M{x:.1f} {y:.1f}{_SHAPES[key.shape]}", fill=key.colour, stroke="white", stroke_width=0.6
+        )
+
+    def _text(self, x: float, y: float, text: str, **attributes: object) -> None:
+        if text:
+            self._marks.append(_tag("text", printable(text), x=x, y=y, **attributes))
+
+    def _add(self, name: str, tip: str = "", **attributes: object) -> None:
+        self._marks.append(_tag(name, _tag("title", printable(tip)) if tip else "", **attributes))
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _width(text: str) -> float:
+    """Roughly, at the usual size."""
+    return sum(3.4 if c in " ,.()ijltfr" else 8.4 if c.isupper() or c in "mw%" else 6.7 for c in text)
+
+
+def _tag(name: str, content: str, **attributes: object) -> Markup:
+    pairs = Markup().join(
+        Markup(' {}="{}"').format(key.replace("_", "-"), round(value, 2) if isinstance(value, float) else value)
+        for key, value in attributes.items()
+    )
+    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, content)

@@ -1,0 +1,83 @@
+"""What a section is made from, and what it holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from fedomics.report.charts import Figure, Points
+from fedomics.report.portrait import Portrait
+
+Tables = Mapping[str, Mapping[str, pd.DataFrame]]
+
+
+class Listing(NamedTuple):
+    heading: str
+    rows: pd.DataFrame
+    note: str
+    source: dict[str, Any] | None = None  # all rows, packed for the page's script
+
+
+@dataclass
+class Section:
+    heading: str
+    lead: str = ""
+    figures: list[Figure] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+    step: str = ""
+
+
+class Own(NamedTuple):
+    """What only one site has of a step."""
+
+    site: str
+    tables: Mapping[str, pd.DataFrame]
+    portrait: Portrait
+
+    def points(self, scores: pd.DataFrame, by: str) -> Points:
+        groups = [self.site] * len(scores) if by == "site" else self.portrait.sheet[by].tolist()
+        outliers = [samples.table["outlier"] for samples in self.portrait.matrices.values()]
+        return Points(scores, groups, list(dict.fromkeys(name for why in outliers for name in why.index[why != ""])))
+
+
+@dataclass(frozen=True)
+class StepView:
+    """One step's results, for one matrix if it took several in turn."""
+
+    run: Mapping[str, Any]
+    keys: Mapping[str, Any]
+    matrix: str
+    figures: Mapping[str, Any]
+    tables: Mapping[str, pd.DataFrame]
+    comparisons: Mapping[str, str]
+
+    @classmethod
+    def all_of(cls, run: Mapping[str, Any], tables: Tables) -> Iterator["StepView"]:
+        for keys in run["study"]["steps"]:
+            details = run["steps"][keys["name"]]
+            for matrix, figures in details.get("matrices", {"": details}).items():
+                shared, comparisons = (
+                    of_matrix(each, matrix) for each in (tables[keys["name"]], details["comparisons"])
+                )
+                yield cls(run, keys, matrix, figures, shared, comparisons)
+
+    @property
+    def folder(self) -> str:
+        return f"{self.keys['name']}/{self.matrix}".rstrip("/")
+
+    def levels(self, variable: str) -> Sequence[str]:
+        return self.run["sites"] if variable == "site" else self.run["study"]["variables"][variable]
+
+
+def of_matrix(named: Mapping[str, Any], matrix: str) -> dict[str, Any]:
+    prefix = matrix and f"{matrix}/"
+    return {name.removeprefix(prefix): entry for name, entry in named.items() if name.startswith(prefix)}
+
+
+def listed(words: Sequence[str]) -> str:
+    """
+    >>> listed(["a", "b", "c"]), listed(["a"])
+    ('a, b and c', 'a')
+    """
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
