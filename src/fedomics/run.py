@@ -64,6 +64,8 @@ def terms_of(study: Study) -> Terms:
 
 
 def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
+    for step in study.steps:
+        step.check_sites(party.names)
     party.begin("", agreement.RELEASES)
     agreed, notices = agreement.agree(study, cohort, party)
     matrices = {name: History(matched, matched) for name, matched in agreed.items()}

@@ -56,8 +56,6 @@ class Batches:
             return cls(step.batch, list(levels), codes, sizes, 0, len(levels), True, formula, design, columns)
 
         names = step.site_order or list(sites.names)
-        if sorted(names) != list(sites.names):
-            raise StudyError(f"site_order must list each site once: {', '.join(sites.names)}")
         own = [str(sites.own_name)] * len(samples) if step.batch == SITE else samples[step.batch].tolist()
         labels = sorted(set(own), key=lambda label: (label == cohort.last_batch, label))
         position = {label: index for index, label in enumerate(labels)}
