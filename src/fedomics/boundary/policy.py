@@ -8,7 +8,7 @@ from fedomics.boundary.sites import Group, Influence
 from fedomics.errors import PolicyError, some
 from fedomics.study.toml import Table
 
-_MOST_TO_OUTSIDER, _MOST_TO_INSIDER = 0.6, 0.9
+MOST_TO_OUTSIDER, _MOST_TO_INSIDER = 0.6, 0.9
 _HOW_TO_LIFT = "If the data are public, use --public-data (public_data = true under [policy] in site.toml)."
 
 
@@ -51,13 +51,14 @@ class Policy(Table):
         """Refuse a group of one in disguise."""
         if self.smallest_group == 1:
             return
-        exposed = (influence.to_outsider > _MOST_TO_OUTSIDER) | (influence.to_insider > _MOST_TO_INSIDER)
+        exposed = (influence.to_outsider > MOST_TO_OUTSIDER) | (influence.to_insider > _MOST_TO_INSIDER)
         if exposed.any():
             names = some(name for name, is_exposed in zip(influence.sample_ids, exposed, strict=True) if is_exposed)
             raise PolicyError(
-                f"policy min_group = {self.min_group} refuses this study: a coefficient, or a difference between "
-                f"steps, would rest almost wholly on {names}, and give away that expression. Log a skewed covariate, "
-                f"exclude such samples in site.toml, or simplify the formulas. {_HOW_TO_LIFT}"
+                f"policy min_group = {self.min_group} refuses this study: its totals would give away much of the "
+                f"expression of {names}, which stands out by library size, by a covariate or in a difference between "
+                "steps. Exclude such samples in site.toml, log a skewed covariate, simplify the formulas, or add "
+                f"samples. {_HOW_TO_LIFT}"
             )
 
 

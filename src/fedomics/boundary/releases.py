@@ -83,6 +83,15 @@ DESIGN_PRODUCTS = _declare(
         uses_expression=False,
     )
 )
+LIBRARY_PRODUCTS = _declare(
+    Release(
+        "library-products",
+        "Sums of products of the covariates and log library sizes, from which a site can tell if a sample stands out.",
+        resolution=2.0**-24,
+        bound=2.0**30,
+        uses_expression=False,  # library sizes are taken as known
+    )
+)
 LEVERAGE_GAINS = _declare(
     Release(
         "leverage-gains",

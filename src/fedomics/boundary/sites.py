@@ -17,7 +17,7 @@ class Group(NamedTuple):
 
 
 class Influence(NamedTuple):
-    """Each own sample's leverage on the shared coefficients of all steps together, as a share of the most possible."""
+    """A forecast of the share of each own sample's variance that all steps' totals together give away."""
 
     sample_ids: Sequence[str]
     to_outsider: np.ndarray

@@ -1,4 +1,4 @@
-"""The three rounds that open a run: features, designs, policies and scales, for all steps before any is taken."""
+"""The rounds that open a run: features, designs, policies and scales, for all steps before any is taken."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -32,16 +32,16 @@ def agree(study: Study, cohort: Cohort, party: Weighing) -> tuple[dict[str, Coho
     scales = {name: study.takes(name) for name in layers}
     steps = [step for step in study.steps if not isinstance(step, Log2)]
     designs = [(step, model) for step in steps for model in step.models(study.kept_variables)]
-    models = dict.fromkeys(model for _, model in designs)
-    check = influence.InfluenceCheck([study.formulas[model] for model in models], cohort.samples)
-    rows, basis = party.sum_then(
-        lambda rows, products: (rows.astype(int).tolist(), check.basis(products)),
+    forecast = influence.Forecast(study, cohort)
+    rows, bases = party.sum_then(
+        lambda rows, *totals: (rows.astype(int).tolist(), forecast.bases(*totals)),
         FEATURE_COUNT.of([len(layer.features) for layer in layers.values()]),
-        check.products(),
+        *forecast.first_parts(),
     )
+    forecast.prepare(party, bases)
 
     def weigh(sites: Sites) -> None:
-        party.weigh(check.result(*sites.sum(check.gains(basis))))
+        party.weigh(forecast.finish(sites))
 
     def match(name: str, sites: Sites) -> tuple[Cohort, list[str]]:
         return features.match_features(layers[name], scales[name] == "counts", rows[list(layers).index(name)], sites)
@@ -50,7 +50,7 @@ def agree(study: Study, cohort: Cohort, party: Weighing) -> tuple[dict[str, Coho
         sites.sum()  # sit out the round that the policies need
         return scale.check_scale(layers[name].values, scales[name] == "logs", study.features.logged, sites)
 
-    # In this order, the study is weighed before a design is admitted, and all are admitted before the third round.
+    # In this order, the study is weighed before a design is admitted, and all are admitted before the next round.
     scaled = [name for name in layers if designs and scales[name] != "counts"]
     tasks: list[Callable[[Sites], Any]] = [weigh, *(partial(_check_design, *pair, study, cohort) for pair in designs)]
     first = len(tasks)
