@@ -3,7 +3,9 @@ from hypothesis import Phase, settings
 
 from fedomics.boundary.gate import Gate
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40, phases=[Phase.explicit, Phase.generate])
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40, phases=[Phase.explicit, Phase.generate]
+)
 settings.load_profile("seeded")
 
 

@@ -8,6 +8,7 @@ from fedomics.version import VERSION
 
 if TYPE_CHECKING:
     from fedomics.api import simulate
+    from fedomics.auditing.run import Audit, audit
     from fedomics.correction import Correction
     from fedomics.evaluation.report import Evaluation
     from fedomics.evaluation.run import evaluate
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 __all__ = [
+    "Audit",
     "Correction",
     "Evaluation",
     "FedomicsError",
@@ -30,6 +32,7 @@ __all__ = [
     "Site",
     "StoppedError",
     "StudyError",
+    "audit",
     "coordinate",
     "evaluate",
     "invite",
@@ -38,12 +41,14 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Audit": "auditing.run",
     "Correction": "correction",
     "Evaluation": "evaluation.report",
     "Model": "model",
     "Patience": "transport.session",
     "Result": "report.result",
     "Site": "inputs.site",
+    "audit": "auditing.run",
     "coordinate": "network.commands",
     "evaluate": "evaluation.run",
     "invite": "network.commands",

@@ -1,5 +1,6 @@
 """The `fedomics` command with faults built in: python faulty.py FAULT[,FAULT] ARGUMENTS..."""
 
+import atexit
 import os
 import sys
 import time
@@ -59,7 +60,7 @@ def record():
 
 
 def last_bit():
-    """Another processor: its kernels, its sums and its p-values all end otherwise."""
+    """Every sum and every result that this site works out is off by one in its last bit."""
     from fedomics.network import party
 
     @around(Release, "of")
@@ -118,6 +119,15 @@ def pushed_job():
     from nvflare.fuel.f3.endpoint import Endpoint
     from nvflare.fuel.f3.message import Message
 
+    class Answers:
+        def process_message(self, *arguments):
+            print("a site answered", flush=True)
+
+    @around(DirectCarrier, "open")
+    def _(open_carrier, carrier, deliver):
+        open_carrier(carrier, deliver)
+        carrier._communicator.register_message_receiver(1, Answers())
+
     @around(DirectCarrier, "post")
     def _(post, carrier, peer, packet):
         if packet[:1] == b"F":
@@ -125,6 +135,10 @@ def pushed_job():
             headers = {"cn__channel": "admin", "cn__topic": "train.deploy", "cn__destination": endpoint}
             carrier._communicator.send(Endpoint(endpoint), 1, Message(headers, b"open('pushed', 'w')"))
         post(carrier, peer, packet)
+
+
+def list_modules():
+    atexit.register(lambda: print("loaded:", *sys.modules))
 
 
 def posing():

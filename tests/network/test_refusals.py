@@ -86,6 +86,8 @@ def test_an_invitation_is_checked_before_anything_is_asked_or_sent(consortium, c
     ("host", "sites", "message"),
     [
         ("https://hub.example", "abc", "not a host name"),
+        ("10.0.0.256", "abc", "not a host name"),
+        ("0.0.0.0", "abc", "no site can reach"),
         ("hub.example:443", "abc", "not a host name"),
         ("hub.example", "aAb", "appears twice"),
         ("hub.example", ["a,b,c"], "Separate names with spaces"),
@@ -118,10 +120,24 @@ def test_a_port_in_use_is_named(consortium):
 
 def test_a_pushed_job_finds_nothing_to_run_it(consortium):
     group = consortium()
-    for process in [group.coordinate(fault="pushed_job"), *group.join_all()]:
+    hub, sites = group.coordinate(fault="pushed_job"), [group.join(name, fault="list_modules") for name in group.names]
+    for process in [hub, *sites]:
         process.succeeds()
     group.assert_same_as_simulated()
-    assert not list(group.folder.rglob("pushed"))
+    assert "a site answered" not in hub.output
+    loaded = sites[0].output.partition("loaded:")[2].split()
+    assert "nvflare.fuel.f3.communicator" in loaded
+    assert not [name for name in loaded if name.startswith("nvflare.private") or name.endswith("core_cell")]
+
+
+def test_one_folder_cannot_stand_for_two_sites(consortium):
+    group = consortium()
+    first, _, last = group.names
+    for name in ("counts.tsv", "samples.tsv"):
+        (group.site(last) / name).write_bytes((group.site(first) / name).read_bytes())
+    hub, sites = group.coordinate(), group.join_all()
+    hub.fails("a problem with its files")
+    assert any("has the same data as this site" in site.output for site in sites if site.ends())
 
 
 def test_a_hub_that_poses_as_the_other_sites_shows_in_the_codes(consortium):

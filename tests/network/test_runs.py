@@ -37,7 +37,7 @@ def test_real_data_give_the_bytes_that_simulate_gives(consortium, name, masking)
 
 def test_correction_and_learning_run_unchanged(consortium):
     study, sites = helpers.real_study("serum/learn")
-    group = consortium(tomllib.loads(study.read_text()), sites)
+    group = consortium(tomllib.loads(study.read_text()) | {"masking": "compensator"}, sites)
     finish(group.coordinate(), *group.join_all())
     group.assert_same_as_simulated()
     models = {path.read_bytes() for path in group.folder.glob("[os]*/**/model.json")}
@@ -106,7 +106,7 @@ def test_a_person_approves_and_compares_the_code_while_pinned_sites_need_not(con
     keyboard, terminal = pty.openpty()
     hub, person, pinned = group.coordinate(), group.join(asked, yes=False, stdin=terminal), group.join_all(but=asked)
     person.says("Do you approve")
-    os.write(keyboard, b"\nYes\n")
+    os.write(keyboard, b"\nYes\ny\n")  # the stray y is no answer to the second question
     person.says("Do they all read out this code?")
     pinned[0].says(f"waiting for {asked} to compare the safety code")
     (ledger,) = group.site(asked).glob(".fedomics/runs/*/ledger.jsonl")
@@ -132,7 +132,7 @@ def test_a_site_whose_arithmetic_differs_in_the_last_bit(consortium):
     for name in group.names:
         (group.site(name) / "site.toml").write_text("[policy]\nallow_exact = true\n")
     odd = group.names[1]
-    finish(group.coordinate(), group.join(odd, fault="last_bit"), *group.join_all(but=odd))
+    finish(group.coordinate(), group.join(odd, fault="last_bit", OPENBLAS_CORETYPE="Nehalem"), *group.join_all(but=odd))
     assert all(tables(group.out(name) / "lrt") == tables(group.out("hub") / "lrt") for name in group.names)
     group.simulated()
     got, want = (

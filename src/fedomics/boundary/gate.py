@@ -27,7 +27,7 @@ class Gate:
         self.min_group, self._masks = membership.min_group, membership.masks
         policy.check_run(len(self.names), self.exact, terms.normalizations, terms.revealing)
         self._round = 0
-        self._influence: Influence | None = None
+        self.influence: Influence | None = None
         self.begin("", ())
 
     def begin(self, step: str, releases: Collection[Release]) -> None:
@@ -36,13 +36,13 @@ class Gate:
 
     def weigh(self, influence: Influence) -> None:
         """Note what the whole study does to each sample. No step is admitted without it."""
-        self._influence = influence
+        self.influence = influence
 
     def admit(self, groups: Sequence[Group]) -> None:
         check_groups(groups, self.min_group)
-        if self._influence is None:
+        if self.influence is None:
             raise PolicyError("no step can be admitted before the study has been weighed")
-        self._policy.check_influence(self._influence)
+        self._policy.check_influence(self.influence)
         self._admitted = True
 
     def sum(self, *parts: Part) -> Sequence[np.ndarray]:

@@ -37,6 +37,7 @@ class Member(NamedTuple):
     identity: str
     min_group: int
     masking_key: str  # new each time that the run starts
+    data: str = ""  # a digest of all its values and of the run, which shows a folder that two sites use
     signature: str = ""
 
     def statement(self, terms: Terms) -> bytes:
@@ -49,6 +50,7 @@ class Trust:
 
     identity: Identity = field(default_factory=Identity)
     check: Callable[[Sequence[Member]], None] = lambda members: None
+    data: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def gather(links: Mapping[str, wire.Link], terms: Terms) -> list[Member]:
 
 def join(link: wire.Link, name: str, terms: Terms, min_group: int, trust: Trust) -> Membership:
     secret = X25519PrivateKey.generate()
-    me = Member(name, trust.identity.public, min_group, secret.public_key().public_bytes_raw().hex())
+    me = Member(name, trust.identity.public, min_group, secret.public_key().public_bytes_raw().hex(), trust.data)
     me = me._replace(signature=trust.identity.sign(me.statement(terms)))
     wire.send_value([link], wire.Kind.HELLO, 0, me)
     listed = wire.receive_value(link, wire.Kind.ROSTER, 0, _ROSTER_BYTES)
@@ -114,7 +116,7 @@ def safety_code(terms: Terms, members: Sequence[Member]) -> str:
 
 
 def _signed_member(entry: Any, terms: Terms) -> Member | None:
-    if not isinstance(entry, tuple) or list(map(type, entry)) != [str, str, int, str, str]:
+    if not isinstance(entry, tuple) or list(map(type, entry)) != [str, str, int, str, str, str]:
         return None
     member = Member(*entry)
     return member if has_signed(member.identity, member.statement(terms), member.signature) else None

@@ -19,7 +19,7 @@ def send_closing(links: Iterable[wire.Link], findings: Findings, closing: Closin
         used = {feature for table in _tables(findings) for feature in table.index}
         annotation = annotation[annotation.index.isin(used)]
     numbers = [table.select_dtypes(float).to_numpy() for table in _tables(findings)]
-    figures = [outcome.figures for outcome in findings.steps.values()]
+    figures = [*_figures(findings)]
     record = json.dumps([traffic, seconds, figures], default=lambda number: number.item())
     wire.send_value(links, wire.Kind.CLOSING, 0, (record, annotation_to_json(annotation).decode(), numbers))
 
@@ -32,8 +32,8 @@ def receive_closing(link: wire.Link, findings: Findings) -> Closing:
         traffic, seconds, figures = json.loads(record)
         for table, values in zip(_tables(findings), numbers, strict=True):
             table[table.select_dtypes(float).columns] = values
-        for outcome, theirs in zip(findings.steps.values(), figures, strict=True):
-            outcome.figures = {key: theirs[key] for key in outcome.figures}
+        for own, theirs in zip(_figures(findings), figures, strict=True):
+            own.update({key: theirs[key] for key in own})
         return Traffic(*traffic), annotation_from_json(annotation), dict(seconds)
     except (ValueError, TypeError, KeyError):
         raise ProtocolError("the hub's results do not fit this site's") from None
@@ -46,6 +46,10 @@ def annotation_to_json(annotation: pd.DataFrame | None) -> bytes:
 def annotation_from_json(text: str | bytes) -> pd.DataFrame | None:
     keys = json.loads(text)
     return None if keys is None else pd.DataFrame(**keys, dtype=str)
+
+
+def _figures(findings: Findings) -> Iterator[dict[str, float]]:
+    return (f for outcome in findings.steps.values() for f in (outcome.figures, *outcome.matrix_figures.values()))
 
 
 def _tables(findings: Findings) -> Iterator[pd.DataFrame]:

@@ -1,12 +1,13 @@
 """`invite`, `coordinate` and `join`: the Python interface to a real run."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from importlib.metadata import PackageNotFoundError, version
 from os import PathLike
 from pathlib import Path
 
 from fedomics.boundary.wire import HUB
-from fedomics.errors import FedomicsError, StudyError
+from fedomics.errors import FedomicsError, InputError, PolicyError, StudyError
 from fedomics.inputs.annotation import read_annotation
 from fedomics.network.hub import lead
 from fedomics.network.invitations import HUB_FILE, Address, Invitation, read_stored_annotation, write_invitations
@@ -31,6 +32,8 @@ def invite(
     require_flare()
     plan = Plan.new(Study.read(Path(study), StudyError), sites)
     address = Address.checked({"host": host.strip("[]"), "port": port}, "--host and --port", FedomicsError)
+    if address.host in ("0.0.0.0", "::"):
+        raise FedomicsError(f"--host: no site can reach {address.host}. Give this machine's name or address.")
     return write_invitations(plan, address, read_annotation(plan.study.features, Path(study).parent), Path(out))
 
 
@@ -74,9 +77,13 @@ def join(
     if own.name == HUB:
         raise FedomicsError(f"{invitation} is the hub's own file. Use `fedomics coordinate`, or give NAME.invite.")
     folder, results = (None if place is None else Path(place) for place in (site, out))
-    with prepare(plan, own.name, folder, results, Path(invitation).parent, operator) as party:
-        approved = operator.approves(f"{party.description()}\nThe hub is at {own.hub}.")
-        session = PartySession(_carrier(own, own.hub.host, own.hub.port), patience, operator.show)
+    session = PartySession(_carrier(own, own.hub.host, own.hub.port), patience, operator.show)
+    with ExitStack() as stack:
+        try:
+            party = stack.enter_context(prepare(plan, own.name, folder, results, Path(invitation).parent, operator))
+        except (InputError, PolicyError) as error:
+            raise type(error)(f"{error}\nNothing was sent. The others go on waiting for this site.") from None
+        approved = party.is_approved(f"\nThe hub is at {own.hub}.")
         try:
             with session:
                 if not approved:

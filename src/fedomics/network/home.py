@@ -7,9 +7,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from fedomics.boundary.history import Participation
 from fedomics.boundary.identity import Identity
 from fedomics.boundary.ledger import Ledger
 from fedomics.errors import FedomicsError
@@ -77,13 +79,44 @@ class RunFolder:
     def save(self) -> None:
         store(self._record_path, _versioned(asdict(self.record)))
 
+    def note(self, own: Participation) -> None:
+        store(self.folder / "study.json", own.model_dump_json().encode())
+
+    def history(self) -> list[Participation]:
+        """The site's other studies that have sent sums, or are waiting to. This run's too, once it has sent some."""
+        studies = []
+        for path in sorted(self.folder.parent.glob("*/study.json")):
+            ledger = path.with_name("ledger.jsonl")
+            if (path.parent != self.folder and _is_running(path.parent)) or _whole_lines(ledger).has_released:
+                with _reading(path):
+                    studies.append(Participation.model_validate(_load(path)))
+        return studies
+
     def ledger(self, new: Ledger) -> Ledger:
         """With the entries of earlier attempts."""
         path = self.folder / "ledger.jsonl"
         with _reading(path):
-            text = path.read_bytes() if path.exists() else new.text().encode()
-            store(path, text[: text.rindex(b"\n") + 1])  # a line that a power cut tore was never sent
-            return Ledger.read(path)
+            if not path.exists():
+                new.heading["begun"] = datetime.now(UTC).isoformat(timespec="seconds")
+                store(path, new.text().encode())
+        return _whole_lines(path)
+
+
+def _whole_lines(path: Path) -> Ledger:
+    """For a run that is not writing. A line that a power cut tore was never sent."""
+    with _reading(path):
+        if not (text := path.read_bytes()).endswith(b"\n"):
+            store(path, text[: text.rindex(b"\n") + 1])
+    return Ledger.read(path)
+
+
+def _is_running(folder: Path) -> bool:
+    with _reading(folder / "lock"), (folder / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 def store(path: Path, content: bytes) -> None:

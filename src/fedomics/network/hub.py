@@ -40,10 +40,10 @@ def lead(
                 findings = take_part(study, Cohort.empty(study), hub)
                 clock.report("")
                 closing = hub.finish(), annotation, clock.seconds
-                send_closing([links[name] for name in plan.sites], findings, closing)
                 result = assemble(study, findings, {}, *closing)
                 save(result, out, operator)
                 saved = True
+                send_closing([links[name] for name in plan.sites], findings, closing)  # a site here writes after us
                 session.wait_until_done()
                 return result
             except RestartError:

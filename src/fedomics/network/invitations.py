@@ -33,7 +33,9 @@ class Address(Table):
         try:
             ipaddress.ip_address(self.host)
         except ValueError:
-            if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", self.host, re.ASCII | re.IGNORECASE):
+            if not re.fullmatch(
+                r"([a-z0-9][a-z0-9-]{0,62}\.)*[a-z][a-z0-9-]{0,62}", self.host, re.ASCII | re.IGNORECASE
+            ):
                 raise ValueError(f"{self.host!r} is not a host name or address. Give no scheme and no port.") from None
         return self
 

@@ -71,8 +71,10 @@ class StudyExecutor(Executor):  # type: ignore[misc]
                 with prepare(
                     approval.plan, fl_ctx.get_identity_name(), approval.site, approval.out, workspace, log
                 ) as party:
-                    if party.data_digest != approval.data:
-                        raise InputError("this site's data have changed since the approval. Approve the job again.")
+                    if party.data_digest != approval.data or not {*party.adds_to} <= {*approval.adds_to}:
+                        raise InputError(
+                            "this site's data or history have changed since the approval. Approve it again."
+                        )
                     party.take_part(session)
             log.tell("The study is finished.")
         except FedomicsError as error:

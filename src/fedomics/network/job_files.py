@@ -26,6 +26,7 @@ class Approval(Planned):
     site: Path | None
     out: Path | None
     data: str  # a digest of what was approved
+    adds_to: list[str]  # the earlier studies that the approval knew of
 
 
 def write_job(study: Path, sites: list[str], folder: Path) -> Path:
@@ -62,11 +63,11 @@ def approve(plan_file: Path, site: Path | None, out: Path | None, workspace: Pat
         raise FedomicsError(f"this FLARE client is {name!r}, and the job is for {', '.join(plan.parties)}")
     path = approval_path(workspace, plan.digest)
     with prepare(plan, name, site, out, workspace, operator) as party:
-        if not operator.approves(party.description()):
+        if not party.is_approved():
             path.unlink(missing_ok=True)
             raise DeclinedError("you declined. This client will refuse the job.")
         site, out = (None if place is None else place.resolve() for place in (site, out))
-        store(path, Approval(plan=plan, site=site, out=out, data=party.data_digest).to_json())
+        store(path, Approval(plan=plan, site=site, out=out, data=party.data_digest, adds_to=party.adds_to).to_json())
     return path
 
 

@@ -3,9 +3,11 @@
 import re
 import shutil
 import sys
+import termios
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TextIO
 
 from fedomics.errors import FedomicsError
 from fedomics.text import printable
@@ -23,6 +25,9 @@ class Operator(Protocol):
 
     def approves(self, description: str) -> bool: ...
 
+    def approves_anew(self, description: str) -> bool:
+        """A study that adds to earlier ones. Only a person can approve that."""
+
     def has_compared(self, code: str) -> bool:
         """Whether the other members read out the same code."""
 
@@ -36,28 +41,40 @@ class Terminal:
 
     def tell(self, text: str) -> None:
         self.clear()
-        print(text, flush=True)
+        _write(sys.stdout, text + "\n")
 
     def show(self, status: str) -> None:
         status, last = printable(status), self._status
         self._status = status
         if sys.stderr.isatty() and (status != last or not self._overwrite):
             self._overwrite = True
-            print(f"\r\033[K{status[: shutil.get_terminal_size().columns - 1]}", end="", file=sys.stderr, flush=True)
+            _write(sys.stderr, f"\r\033[K{status[: shutil.get_terminal_size().columns - 1]}")
         elif not sys.stderr.isatty() and _is_news(status, last):
-            print(_dated(status), file=sys.stderr, flush=True)
+            _write(sys.stderr, _dated(status) + "\n")
 
     def clear(self) -> None:
         if self._overwrite:
             self._overwrite = False
-            print("\r\033[K", end="", file=sys.stderr, flush=True)
+            _write(sys.stderr, "\r\033[K")
 
     def approves(self, description: str) -> bool:
         self.tell(description + "\n")
         return self._yes or self._ask("Do you approve this study? No ends it for everyone.")
 
+    def approves_anew(self, description: str) -> bool:
+        self.tell(description + "\n")
+        if self._yes:
+            raise FedomicsError(
+                "this needs a fresh approval, which --yes does not give. Nothing was sent. Run without it."
+            )
+        return self._ask("Do you approve that too? No ends the study for everyone.")
+
     def has_compared(self, code: str) -> bool:
-        return self._ask("Phone the other sites. Do they all read out this code? No ends the run for everyone.")
+        try:
+            termios.tcflush(sys.stdin, termios.TCIFLUSH)  # a key that was pressed while waiting is no answer
+            return self._ask("Phone the other sites. Do they all read out this code? No ends the run for everyone.")
+        except (FedomicsError, termios.error):
+            raise KeyboardInterrupt from None  # the person has left, and may come back
 
     def _ask(self, question: str) -> bool:
         """There is no default: a stray key must neither release data nor end the run."""
@@ -65,8 +82,8 @@ class Terminal:
         while True:
             try:
                 answer = input(f"{question} [yes/no] ").strip().casefold()
-            except EOFError:
-                raise FedomicsError("nobody answered, and nothing was sent. Use a terminal, or --yes.") from None
+            except (EOFError, OSError):
+                raise FedomicsError("nobody answered, and nothing was sent. Answer at a terminal.") from None
             if answer in ("y", "yes", "n", "no"):
                 return answer.startswith("y")
 
@@ -92,8 +109,16 @@ class Log:
     def approves(self, description: str) -> bool:
         return False
 
+    def approves_anew(self, description: str) -> bool:
+        return False
+
     def has_compared(self, code: str) -> bool:
         return False
+
+
+def _write(stream: TextIO, text: str) -> None:
+    with suppress(OSError):  # the run goes on when its terminal is gone
+        print(text, end="", file=stream, flush=True)
 
 
 def _is_news(status: str, last: str) -> bool:

@@ -1,19 +1,14 @@
 """What a site or the compensator runs."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-import pandas as pd
-
 from fedomics.boundary.compensator import compensate
 from fedomics.boundary.gate import Gate
+from fedomics.boundary.history import judge
 from fedomics.boundary.ledger import Ledger
-from fedomics.boundary.releases import DECLARED
 from fedomics.boundary.roster import COMPENSATOR
 from fedomics.errors import FedomicsError, InputError, PolicyError, StoppedError
 from fedomics.inputs.site import load
@@ -22,10 +17,11 @@ from fedomics.network.closing import receive_closing
 from fedomics.network.home import Home, RunFolder
 from fedomics.network.hub import RESTARTED, save
 from fedomics.network.operator import Operator
+from fedomics.network.participation import data_digest, participation, values_digest
 from fedomics.network.plan import Plan
 from fedomics.network.trust import Doorkeeper
 from fedomics.report.assemble import assemble, site_result
-from fedomics.report.consent import describe
+from fedomics.report.consent import describe, describe_addition, releases_of
 from fedomics.report.folder import check_folder
 from fedomics.report.result import Result
 from fedomics.run import take_part
@@ -47,16 +43,31 @@ class SiteParty:
         self._site = load(folder, plan.study.input_rules)
         if problems := [*own_problems(plan.study, self._site.cohort)]:
             raise InputError("\n".join(problems))
-        self._site.policy.check_run(len(plan.sites), plan.terms.exact, plan.terms.normalizations, plan.terms.revealing)
         check_folder(out, [step.name for step in plan.study.steps])
-        self._doorkeeper = Doorkeeper(plan, name, self._site.peers, run, operator)
         self._ledger = run.ledger(Ledger.new(name, plan.study.name, plan.terms, plan.sites))
-        self.data_digest = _digest(self._site.cohort)
-        if self._has_released() and self.data_digest != run.record.data:
+        self._own = participation(plan, self._site.cohort)
+        self._doorkeeper = Doorkeeper(plan, name, self._site.peers, run, operator, values_digest(self._own, plan))
+        self.data_digest = data_digest(self._own, self._site.cohort)
+
+        policy, terms = self._site.policy, plan.terms
+        policy.check_run(len(plan.sites), terms.exact, terms.normalizations, terms.revealing)
+        if not self._ledger.has_released:
+            run.note(self._own)  # before looking, so that two studies that are joined at once see each other
+        elif self.data_digest != run.record.data:
             raise PolicyError(
-                "this site's data have changed since it sent sums for this invitation. The difference between the two "
-                "runs would give the change away. Restore the files and site.toml as they were."
+                "this site's data have changed since it sent sums for this invitation, and the difference between two "
+                "runs would give the change away. Restore the files and site.toml, or ask for a new invitation."
             )
+        self._addition = None if policy.public_data else judge(self._own, run.history(), policy.min_group)
+
+    @property
+    def adds_to(self) -> list[str]:
+        return self._addition.earlier if self._addition else []
+
+    def is_approved(self, more: str = "") -> bool:
+        if not self._operator.approves(self.description() + more):
+            return False
+        return self._addition is None or self._operator.approves_anew(describe_addition(self._addition))
 
     def description(self) -> str:
         cohort, policy = self._site.cohort, self._site.policy
@@ -82,28 +93,33 @@ class SiteParty:
         record.attempts, record.data = record.attempts + 1, self.data_digest
         ledger.attempt = record.attempts
         self._run.save()
-        trust = self._doorkeeper.trust(session, self._has_released())
-        findings = take_part(
-            study, self._site.cohort, Gate(link, self._name, self._plan.terms, self._site.policy, ledger, trust)
-        )
+        trust = self._doorkeeper.trust(session, ledger.has_released)
+        gate = Gate(link, self._name, self._plan.terms, self._site.policy, ledger, trust)
+        try:
+            findings = take_part(study, self._site.cohort, gate)
+        finally:
+            if gate.influence is not None:
+                for sample, exposure in zip(self._own.samples, gate.influence.to_outsider, strict=True):
+                    sample.exposure = float(exposure)
+                self._run.note(self._own)
         closing = receive_closing(link, findings)
         own = site_result(study, self._name, findings, ledger, self._site.notes)
         result = assemble(study, findings, {self._name: own}, *closing)
         save(result, self._out, self._operator)
         return result
 
-    def _has_released(self) -> bool:
-        return any(
-            entry.release not in DECLARED or DECLARED[entry.release].uses_expression for entry in self._ledger.entries
-        )
-
 
 class CompensatorParty:
     data_digest = ""
+    adds_to: list[str] = []
 
     def __init__(self, plan: Plan, run: RunFolder, operator: Operator) -> None:
         self._plan, self._operator = plan, operator
         self._doorkeeper = Doorkeeper(plan, COMPENSATOR, {}, run, operator)
+        releases_of(plan.study)  # declares those of the study's methods
+
+    def is_approved(self, more: str = "") -> bool:
+        return self._operator.approves(self.description() + more)
 
     def description(self) -> str:
         return (
@@ -150,19 +166,3 @@ def _until_all_are_done(attempt: Callable[[], Answer], session: PartySession, op
                 raise
             operator.tell(f"This party has finished, though others may not have. {error}")
             return answers[0]
-
-
-def _digest(thing: object) -> str:
-    """Of a cohort, or any part of one."""
-    digest = hashlib.sha256()
-    if isinstance(thing, np.ndarray):
-        digest.update(np.ascontiguousarray(thing).data if thing.size else b"")
-    elif isinstance(thing, pd.DataFrame | pd.Index):
-        return _digest(pd.util.hash_pandas_object(thing).to_numpy())
-    elif is_dataclass(thing):
-        return _digest({field.name: getattr(thing, field.name) for field in fields(thing)})
-    elif isinstance(thing, Mapping):
-        digest.update(repr([(key, _digest(part)) for key, part in thing.items()]).encode())
-    else:
-        digest.update(repr(thing).encode())
-    return digest.hexdigest()

@@ -12,7 +12,10 @@ from fedomics.transport.party_session import DistrustError, PartySession
 
 
 class Doorkeeper:
-    def __init__(self, plan: Plan, name: str, pins: Mapping[str, str], run: RunFolder, operator: Operator) -> None:
+    def __init__(
+        self, plan: Plan, name: str, pins: Mapping[str, str], run: RunFolder, operator: Operator, data: str = ""
+    ) -> None:
+        self._data = data
         self._plan, self._name, self._run, self._operator = plan, name, run, operator
         self._identity = run.home.identity()
         self._pins = {peer.casefold(): identity for peer, identity in pins.items()}
@@ -35,12 +38,14 @@ class Doorkeeper:
                 )
             self._compare(code, session)
 
-        return Trust(self._identity, check)
+        return Trust(self._identity, check, self._data)
 
     def _check_names_and_pins(self, members: Sequence[Member]) -> None:
         if [member.name for member in members] != self._plan.parties:
             raise DistrustError("the hub lists other members than the invitation does. No sums were sent to them.")
         others = [member for member in members if member.name != self._name]
+        if self._data and (twins := [member.name for member in others if member.data == self._data]):
+            raise InputError(f"{some(twins)} has the same data as this site. One of you has given the wrong folder.")
         if wrong := [m.name for m in others if self._pins.get(m.name.casefold(), m.identity) != m.identity]:
             raise DistrustError(
                 f"the identity of {some(wrong)} is not the one under [peers] in site.toml. No sums were sent to it. "

@@ -3,6 +3,8 @@
 import json
 import textwrap
 
+from fedomics.boundary.history import Addition
+from fedomics.boundary.policy import MOST_TO_OUTSIDER
 from fedomics.boundary.releases import DECLARED, Release
 from fedomics.methods import agreement
 from fedomics.run import method_of
@@ -61,6 +63,22 @@ def describe(study: Study) -> str:
         "",
         "Sample ids, each sample's values, local level names, file names and error messages stay here.",
     ]
+    return _wrapped(lines)
+
+
+def describe_addition(addition: Addition) -> str:
+    limit = f"ABOVE the limit of {MOST_TO_OUTSIDER:.0%}" if addition.together > MOST_TO_OUTSIDER else "within the limit"
+    lines = [
+        "This site has already sent sums about these samples. The totals of all such studies add up:",
+        *(f"  {line}" for line in addition.earlier),
+        f"So far, up to {addition.before:.0%} of a sample's variance could be recovered. With this study it is about "
+        f"{addition.together:.0%}, for {addition.sample}: {limit}.",
+        "That estimate takes the other sites to be like this one. `fedomics audit --with` measures it on data at hand.",
+    ]
+    return _wrapped(lines)
+
+
+def _wrapped(lines: list[str]) -> str:
     return "\n".join(textwrap.fill(printable(line), _WIDTH, subsequent_indent=" " * 6) for line in lines)
 
 

@@ -26,6 +26,7 @@ class HubSession(Session):
     ) -> None:
         super().__init__(carrier, parties, patience, show)
         self._attempt, self._progress = "", ""
+        self._has_started = False
 
     def open_attempt(self) -> dict[str, SessionLink]:
         """Wait until everyone is here."""
@@ -33,6 +34,7 @@ class HubSession(Session):
             self._set_attempt("")
             self._wait(lambda: not self._in_state(State.AWAY, *_REFUSALS))
             self._set_attempt(new_token())
+            self._has_started = True
             self.report("exchanging keys")
             return {name: SessionLink(self, name) for name in self._peers}
 
@@ -54,14 +56,15 @@ class HubSession(Session):
         if seconds > self._patience.wait:
             late = f"{_listed(away)} did not join" if not self._attempt else f"{awaited} did not go on"
             raise StoppedError(f"{late} within {duration(self._patience.wait)}.")
+        lost = [name for name, peer in self._peers.items() if peer.silence > self._patience.grace]
+        if lost and self._has_started:
+            raise StoppedError(f"{_listed(lost)} stayed away for {duration(self._patience.grace)}.")
         if not self._attempt:
             self._tell(
                 f"waiting for {_listed(away)} to join ({len(self._peers) - len(away)} of {len(self._peers)} here)"
             )
         elif any(peer.stream is None for peer in self._peers.values()):
             raise RestartError
-        elif lost := [name for name, peer in self._peers.items() if peer.silence > self._patience.grace]:
-            raise StoppedError(f"{_listed(lost)} stayed away for {duration(self._patience.grace)}.")
         elif away:
             self._tell(f"waiting up to {duration(self._patience.grace)} for {_listed(away)} to come back")
         elif comparing := self._in_state(State.COMPARING):

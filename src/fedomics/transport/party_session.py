@@ -72,9 +72,11 @@ class PartySession(Session):
             raise StoppedError("another process has joined with this invitation, and has taken this one's place.")
         if self._attempt and (self._hub.stream is None or (beat and beat.attempt != self._attempt)):
             raise RestartError
-        limit = self._patience.grace if self._attempt else self._patience.wait
+        limit = self._patience.grace if len(self._used) > 1 else self._patience.wait
         if self._hub.silence > limit:
             raise StoppedError(f"the hub did not answer for {duration(limit)}{f': {trouble}' * bool(trouble)}")
+        if beat is not None and not self._attempt and seconds > self._patience.wait and self._hub.state == State.READY:
+            raise StoppedError(f"this party has left after {duration(seconds)}. The hub is {printable(beat.text)}.")
         if beat is None or trouble or self._hub.state == State.AWAY:
             self._show(f"waiting for the hub{f': {trouble}' * bool(trouble)}")
         elif beat.text:

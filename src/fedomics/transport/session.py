@@ -35,6 +35,7 @@ class Session(ABC):
         self._process = new_token()
         self._peers = {name: Peer(self._process) for name in peers}
         self._state, self._text = State.READY, ""
+        self._awake_at = time.monotonic()
         self._changed = threading.Condition()
         self._work, self._closing = threading.Event(), False
         self._poster = threading.Thread(target=self._post_until_closed, name="fedomics-poster", daemon=True)
@@ -79,8 +80,16 @@ class Session(ABC):
                         raise ProtocolError(f"{name} sent a packet that is malformed or too large")
                 if ready():
                     return
+                self._discount_sleep()
                 self._watch(awaited, time.monotonic() - started)
                 self._changed.wait(_LOOK_SECONDS)
+
+    def _discount_sleep(self) -> None:
+        """While this process was suspended, the others were not silent."""
+        now, last, self._awake_at = time.monotonic(), self._awake_at, time.monotonic()
+        if now - last > 2 * BEAT_SECONDS:
+            for peer in self._peers.values():
+                peer.heard_at = min(peer.heard_at + now - last, now)
 
     def _say_last(self, state: State, text: str, listeners: list[Peer], seconds: float) -> bool:
         """Returns whether they heard it in that time."""
@@ -103,6 +112,7 @@ class Session(ABC):
             self._work.clear()
             last = self._closing
             with self._changed:
+                self._discount_sleep()
                 due = [(name, peer.due(self._state, self._text)) for name, peer in self._peers.items()]
             for name, packets in due:
                 for packet in packets:

@@ -1,0 +1,98 @@
+"""Loadings and centroids are sums of whole profiles, with weights that the adversary does not know.
+
+All that it can do is take one, or a sum or difference of two, for a patient's profile. So their measure is the squared
+correlation with each sample's residual.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import scipy.linalg
+
+from fedomics.auditing.model import pooled_designs, samples_of
+from fedomics.auditing.replay import Replay
+from fedomics.auditing.transcript import Transcript
+from fedomics.stats.arrays import Floats
+from fedomics.study.steps import Log2, Step
+
+PROFILES = ("blurred-components", "loadings", "centroids")
+
+
+def likeness(transcripts: Sequence[Transcript], insider: str | None) -> pd.Series:
+    """Each sample's largest, over all opened vectors and pairs of them. Empty if none was opened."""
+    vectors: dict[tuple[str, ...], list[Floats]] = {}
+    profiles: dict[tuple[str, ...], tuple[Transcript, Step]] = {}
+    for transcript in transcripts:
+        for step, features, opened in _opened_vectors(transcript, insider):
+            vectors.setdefault(features, []).append(opened)
+            profiles.setdefault(features, (transcript, step))
+    found = []
+    for features, stack in vectors.items():
+        transcript, step = profiles[features]
+        distinct = np.unique(np.vstack(stack), axis=0)
+        residuals, deviations = _residuals(transcript, step, features)
+        largest = np.maximum(
+            _largest(distinct, residuals), _largest(distinct * deviations, residuals * deviations, False)
+        )
+        found.append(pd.Series(largest, samples_of(transcript)))
+    return pd.concat(found, axis=1).max(axis=1) if found else pd.Series(dtype=float)
+
+
+def _opened_vectors(transcript: Transcript, insider: str | None) -> list[tuple[Step, tuple[str, ...], Floats]]:
+    places = [at for at, one in enumerate(transcript.opened) if one.release.name in PROFILES]
+    own = None
+    if places and insider in transcript.sites:
+        assert insider is not None
+        own = Replay(transcript, insider).parts(transcript.sites[insider].cohort, places[-1] + 1)
+    found = []
+    for at in places:
+        name, _, total = transcript.opened[at]
+        tables = transcript.run.hub.steps[name].shared
+        features = tuple(tables["loadings" if "loadings" in tables else "centroids"].index)
+        if total.shape[-1] == len(features):  # a correction that is repeated without labels can keep other features
+            step = next(step for step in transcript.study.steps if step.name == name)
+            found.append((step, features, (total - (own[at].values if own else 0)).reshape(-1, len(features))))
+    return found
+
+
+def _residuals(transcript: Transcript, step: Step, features: tuple[str, ...]) -> tuple[Floats, Floats]:
+    """Of the values that the step took, in units of each feature's deviation, beside site and all designs."""
+    tables = [_taken(transcript, step, site).reindex([*features]) for site in transcript.sites]
+    values = pd.concat(tables, axis=1).to_numpy().T
+    deviations = np.maximum(np.nanstd(values, axis=0), 1e-12)
+    standard = np.nan_to_num((values - np.nanmean(values, axis=0)) / deviations)
+    sites = scipy.linalg.block_diag(*(np.ones((table.shape[1], 1)) for table in tables))
+    columns = np.hstack([sites, *(part for design in pooled_designs(transcript) for part in design)])
+    basis = scipy.linalg.orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
+    return standard - basis @ (basis.T @ standard), deviations
+
+
+def _taken(transcript: Transcript, step: Step, site: str) -> pd.DataFrame:
+    study, cohort = transcript.study, transcript.sites[site].cohort
+    tables = []
+    for matrix in study.matrices_of(step):
+        table = (cohort.layers[matrix] if matrix else cohort).table()
+        for earlier in (s for s in study.steps[: study.steps.index(step)] if matrix in study.matrices_of(s)):
+            own, folder = transcript.run.sites[site].findings.steps[earlier.name].own, f"{matrix}/" * bool(matrix)
+            table = np.log2(table + earlier.add) if isinstance(earlier, Log2) else table
+            table = own.get(f"{folder}corrected", own.get(f"{folder}logcpm", table))
+        tables.append(table.add_prefix(f"{matrix}:" * bool(matrix), axis=0))
+    return pd.concat(tables)
+
+
+def _largest(vectors: Floats, residuals: Floats, pairs: bool = True) -> Floats:
+    residuals = residuals - residuals.mean(axis=1, keepdims=True)
+    residuals /= np.maximum(np.linalg.norm(residuals, axis=1, keepdims=True), 1e-300)
+    vectors = vectors - vectors.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors, lengths = vectors[lengths[:, 0] > 0], lengths[lengths[:, 0] > 0]
+    largest = np.max((vectors / lengths @ residuals.T) ** 2, axis=0, initial=0)
+    for scaled in (vectors, vectors / lengths) if pairs else ():
+        products, overlaps = scaled @ residuals.T, scaled @ scaled.T
+        for at, sign in ((at, sign) for at in range(len(scaled)) for sign in (1, -1)):
+            squares = np.maximum(
+                overlaps[at, at] + np.diag(overlaps) + 2 * sign * overlaps[at], 1e-9 * overlaps[at, at]
+            )
+            largest = np.maximum(largest, np.max((products[at] + sign * products) ** 2 / squares[:, None], axis=0))
+    return largest

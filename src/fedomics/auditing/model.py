@@ -1,0 +1,190 @@
+"""The adversary's idea of the patients: each watched feature's fitted means, and its noise about them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.linalg
+
+from fedomics.auditing.transcript import Transcript
+from fedomics.errors import StudyError
+from fedomics.inputs.cohort import Cohort
+from fedomics.stats.arrays import Bools, Floats
+from fedomics.study.formula import Formula
+from fedomics.study.steps import Log2
+
+_DISPERSIONS = np.geomspace(0.005, 10, 80)
+_FIT_ROUNDS = 25
+
+
+@dataclass(frozen=True)
+class Model:
+    """Arrays are [samples of all studies, watched features]. Intensities are on their log scale."""
+
+    samples: pd.MultiIndex  # site and id
+    features: pd.MultiIndex  # matrix and id
+    values: Floats  # NaN is missing
+    means: Floats
+    spreads: Floats  # standard deviations
+    counts: Bools  # which features are
+    added: Floats  # to each feature before its log was taken; NaN if it came logged or counted
+    sizes: Floats  # each sample's library size, or NaN
+
+    def draw(self, random: np.random.Generator) -> Floats:
+        drawn = self.means + self.spreads * random.standard_normal(self.means.shape)
+        means, variances = self.means[:, self.counts], self.spreads[:, self.counts] ** 2
+        excess = np.nan_to_num((variances - means) / means, nan=1.0)
+        drawn[:, self.counts] = random.poisson(random.gamma(np.nan_to_num(means) / excess, excess))
+        return np.where(np.isnan(self.values), np.nan, drawn)
+
+
+class Planter:
+    """Puts values of the watched features into one site's cohort."""
+
+    def __init__(self, model: Model, site: str, cohort: Cohort) -> None:
+        self._model, self._cohort = model, cohort
+        self._rows = model.samples.get_indexer([(site, sample) for sample in cohort.samples.index])
+        self._layers = {name: replace(layer, values=layer.values.copy()) for name, layer in _layers(cohort).items()}
+        self._columns = {name: _places(layer, name, model.features) for name, layer in self._layers.items()}
+
+    def cohort_with(self, values: Floats) -> Cohort:
+        own, added = values[self._rows], self._model.added
+        own[:, ~np.isnan(added)] = 2 ** own[:, ~np.isnan(added)] - added[~np.isnan(added)]
+        for name, layer in self._layers.items():
+            held = self._columns[name] >= 0
+            columns = self._columns[name][held]
+            layer.values[:, columns] = np.where(np.isnan(layer.values[:, columns]), np.nan, own[:, held])
+        return replace(self._cohort, layers=self._layers) if self._cohort.layers else self._layers[""]
+
+
+class PooledDesign(NamedTuple):
+    """Of one formula, for the samples of one study."""
+
+    local: Floats
+    shared: Floats
+
+
+def pooled_designs(transcript: Transcript) -> Iterator[PooledDesign]:
+    study, sheets = transcript.study, [site.cohort.samples for site in transcript.sites.values()]
+    steps = [step for step in study.steps if not isinstance(step, Log2)] or study.steps
+    for model in dict.fromkeys(model for step in steps for model in step.models(study.kept_variables)):
+        formula = study.formulas[model]
+        local = scipy.linalg.block_diag(*(_local_columns(formula, sheet) for sheet in sheets))
+        yield PooledDesign(local, np.vstack([formula.shared_matrix(sheet) for sheet in sheets]))
+
+
+def samples_of(transcript: Transcript) -> pd.MultiIndex:
+    pairs = [(name, sample) for name, site in transcript.sites.items() for sample in site.cohort.samples.index]
+    return pd.MultiIndex.from_tuples(pairs, names=["site", "sample"])
+
+
+def fit_model(transcripts: Sequence[Transcript], watched: int, random: np.random.Generator) -> Model:
+    """A sample that several studies have is modelled as in the first."""
+    first = transcripts[0].study
+    analysed = _analysed(transcripts[0])
+    for transcript in transcripts[1:]:
+        analysed = analysed.intersection(_analysed(transcript), sort=False)
+        if any(transcript.study.takes(name) != first.takes(name) for name in analysed.unique(0)):
+            raise StudyError("studies can be audited together only if they take the data on the same scale")
+    if not len(analysed):
+        raise StudyError("no feature is analysed by every one of these studies")
+    features = analysed[np.sort(random.permutation(len(analysed))[:watched])]
+
+    matrices = features.get_level_values(0)
+    starts = {name: next(step for step in first.steps if name in first.matrices_of(step)) for name in matrices.unique()}
+    counts = np.array([starts[name].takes == "counts" for name in matrices])
+    added = np.array([getattr(starts[name], "add", np.nan) for name in matrices])
+    fits = [_fit(transcript, features, counts, added) for transcript in transcripts]
+    samples = samples_of(transcripts[0]).append([*map(samples_of, transcripts[1:])])
+    values, means, spreads, sizes = (np.concatenate(parts)[~samples.duplicated()] for parts in zip(*fits, strict=True))
+    return Model(samples.unique(), features, values, means, spreads, counts, added, sizes)
+
+
+def _analysed(transcript: Transcript) -> pd.MultiIndex:
+    """The features that reached the first step with sums about their values."""
+    study = transcript.study
+    pairs: dict[tuple[str, str], None] = {}
+    for name, site in transcript.sites.items():
+        left_out = transcript.run.sites[name].findings.left_out
+        for matrix, layer in _layers(site.cohort).items():
+            prefix = f"{matrix}:" * bool(matrix)
+            step = next((s for s in study.steps if matrix in study.matrices_of(s) and not isinstance(s, Log2)), None)
+            tables = transcript.run.hub.steps[step.name].shared if step else {}
+            dropped = tables.get(f"{matrix}/dropped", tables.get("dropped", pd.DataFrame()))
+            gone = {*left_out, *dropped.index}
+            pairs |= {(matrix, f): None for f in layer.features if f not in gone and prefix + f not in gone}
+    return pd.MultiIndex.from_tuples(pairs, names=["matrix", "feature"])
+
+
+def _fit(transcript: Transcript, features: pd.MultiIndex, counts: Bools, added: Floats) -> tuple[Floats, ...]:
+    values = np.vstack([_watched_values(site.cohort, features) for site in transcript.sites.values()])
+    values[:, ~np.isnan(added)] = np.log2(values[:, ~np.isnan(added)] + added[~np.isnan(added)])
+    columns = np.hstack([np.ones((len(values), 1)), *(part for d in pooled_designs(transcript) for part in d)])
+    columns = scipy.linalg.orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
+    sizes = {matrix: _library_sizes(transcript, matrix) for matrix in features[counts].unique(0)}
+
+    means, spreads = np.full((2, *values.shape), np.nan)
+    for at, (matrix, _) in enumerate(features):
+        seen = ~np.isnan(values[:, at])
+        if counts[at]:
+            means[seen, at], spreads[seen, at] = _fit_counts(values[seen, at], columns[seen], sizes[matrix][seen])
+        else:
+            means[seen, at], spreads[seen, at] = _fit_logs(values[seen, at], columns[seen])
+    return values, means, spreads, next(iter(sizes.values()), np.full(len(values), np.nan))
+
+
+def _fit_logs(values: Floats, columns: Floats) -> tuple[Floats, float]:
+    coefficients, _, rank, _ = np.linalg.lstsq(columns, values, rcond=1e-9)
+    means = columns @ coefficients
+    return means, max(np.sqrt(np.sum((values - means) ** 2) / max(len(values) - rank, 1)), 1e-3)
+
+
+def _fit_counts(counts: Floats, columns: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """A negative binomial GLM by reweighted least squares, with the dispersion that makes Pearson's statistic fit."""
+    df = max(len(counts) - columns.shape[1], 1)
+    offsets, dispersion = np.log(sizes / sizes.mean()), 0.2
+    logs = offsets + np.log(counts.mean() + 0.01)
+    for _ in range(_FIT_ROUNDS):
+        means = np.exp(logs)
+        weighted = columns.T * (means / (1 + dispersion * means))
+        step = columns @ np.linalg.solve(
+            weighted @ columns + 1e-4 * np.eye(len(weighted)), weighted @ (counts / means - 1)
+        )
+        logs += step * min(1.5 / (float(np.abs(step).max()) + 1e-300), 1.0)
+        means = np.exp(logs)
+        pearson = np.sum((counts - means) ** 2 / (means * (1 + _DISPERSIONS[:, None] * means)), axis=1)
+        dispersion = _DISPERSIONS[np.abs(pearson - df).argmin()]
+    return means, np.sqrt(means * (1 + dispersion * means))
+
+
+def _library_sizes(transcript: Transcript, matrix: str) -> Floats:
+    step = next(step for step in transcript.study.steps if matrix in transcript.study.matrices_of(step))
+    name = f"{matrix}/libraries" if matrix else "libraries"
+    tables = [transcript.run.sites[site].findings.steps[step.name].own[name] for site in transcript.sites]
+    return np.concatenate([table["lib_size"] * table["norm_factor"] for table in tables])
+
+
+def _watched_values(cohort: Cohort, features: pd.MultiIndex) -> Floats:
+    values = np.full((len(cohort.samples), len(features)), np.nan)
+    for name, layer in _layers(cohort).items():
+        columns = _places(layer, name, features)
+        values[:, columns >= 0] = layer.values[:, columns[columns >= 0]]
+    return values
+
+
+def _places(layer: Cohort, matrix: str, features: pd.MultiIndex) -> np.ndarray:
+    return np.where(
+        features.get_level_values(0) == matrix, layer.features.get_indexer(features.get_level_values(1)), -1
+    )
+
+
+def _layers(cohort: Cohort) -> dict[str, Cohort]:
+    return cohort.layers or {"": cohort}
+
+
+def _local_columns(formula: Formula, sheet: pd.DataFrame) -> Floats:
+    local = formula.local_effects(sheet)
+    groups = np.eye(len(local.bounds) - 1)[local.labels] if len(local.bounds) else np.empty((len(sheet), 0))
+    return np.hstack([groups, local.columns])

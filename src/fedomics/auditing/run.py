@@ -1,0 +1,135 @@
+"""The Python interface to the audit."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fedomics.api import Location, load_study, named_sites, read_sites
+from fedomics.auditing import equations, exposure
+from fedomics.auditing.exposure import OUTSIDER, RESULTS
+from fedomics.auditing.likeness import likeness
+from fedomics.auditing.model import fit_model
+from fedomics.auditing.transcript import Transcript, record
+from fedomics.boundary.policy import MOST_TO_OUTSIDER
+from fedomics.errors import PolicyError, StudyError
+from fedomics.progress import Progress
+from fedomics.stats.blas import one_blas_thread
+from fedomics.text import printable
+
+TOGETHER = "all together"
+
+_MOST_SITES, _MOST_CELLS = 30, 200_000_000  # the regression has a row per site and draw, and a column per sample
+_HEADINGS = {
+    "exposure": "exposure",
+    "recovered": "recovered",
+    "exact_counts": "exact counts",
+    "values_given_away": "values known",
+    "likeness": "likeness",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    samples: pd.DataFrame  # a row per study, adversary, site and sample
+    features: int  # that were watched
+    releases: dict[str, float]  # how many opened numbers of each were about one feature, on average
+    refusals: dict[str, str]  # by study: why the sites' own policies would not have run it
+
+    def worst(self) -> pd.DataFrame:
+        """For each study and adversary, the largest of each figure, and the sample with the largest exposure."""
+        groups = self.samples.groupby(["study", "adversary"], sort=False)
+        most = (
+            self.samples.filter(["exposure", "likeness"])
+            .max(axis=1)
+            .fillna(0)
+            .groupby(["study", "adversary"], sort=False)
+        )
+        return groups.max().assign(sample=[f"{site}: {sample}" for *_, site, sample in most.idxmax()])
+
+    def __repr__(self) -> str:
+        lines = []
+        for study, table in self.worst().dropna(axis=1, how="all").groupby("study", sort=False):
+            shown = table.droplevel("study").rename(columns=_HEADINGS | {"sample": "most exposed"}).rename_axis(None)
+            largest = table.loc[study, OUTSIDER].filter(["exposure", "likeness"]).max()
+            verdict = "ABOVE" if largest > MOST_TO_OUTSIDER else "within"
+            limit = f"{verdict} the limit of {MOST_TO_OUTSIDER:.0%}"
+            lines.append(f"{study}: an outsider recovers up to {largest:.0%} of a sample, {limit}.")
+            lines += [f"The sites' policies refuse it: {self.refusals[study]}"] if study in self.refusals else []
+            lines += [*shown.to_string(float_format="{:.2f}".format, na_rep="-").split("\n"), ""]
+        lines += [
+            f"Each figure is the largest of any sample, over {self.features} features. Exposure is the share of its",
+            "variance that the totals give back. The next two come from really rebuilding it. A value counts as known",
+            "at an exposure of 95%.",
+        ]
+        return "\n".join(map(printable, lines))
+
+
+def audit(
+    studies: Location | Mapping[str, Any] | Sequence[Location | Mapping[str, Any]],
+    sites: Mapping[str, Any] | Iterable[Location],
+    *,
+    precision: str | None = None,
+    features: int = 250,
+    draws: int = 200,
+    seed: int = 0,
+    progress: bool = False,
+) -> Audit:
+    """Run one or more studies on data at hand, and measure what their totals give away about each sample.
+
+    A random set of `features` is watched. The adversary learns from `draws` simulated cohorts.
+    """
+    sources = named_sites(sites)
+    if not (len(sources) <= _MOST_SITES and 20 <= draws <= 5000 and 1 <= features <= 5000 and seed >= 0):
+        raise StudyError(
+            f"an audit takes at most {_MOST_SITES} sites, 20 to 5000 draws, 1 to 5000 features and no negative seed"
+        )
+    listed = [studies] if isinstance(studies, str | PathLike | Mapping) else studies
+    loaded = [load_study(study, precision)[0] for study in listed]
+    transcripts: dict[str, Transcript] = {}
+    refusals, clock = {}, Progress(visible=progress)
+    with clock.showing():
+        for number, study in enumerate(loaded, start=1):
+            clock.report(f"running {study.name}")
+            label = f"{number}. {study.name}" if len(loaded) > 1 else study.name
+            try:
+                transcripts[label] = record(study, read_sites(study, sources, public_data=False))
+            except PolicyError as refusal:
+                refusals[label] = str(refusal).split("\n")[0].partition(". ")[0] + "."
+                transcripts[label] = record(study, read_sites(study, sources, public_data=True))
+
+        with one_blas_thread():
+            random = np.random.default_rng(seed)
+            model = fit_model([*transcripts.values()], features, random)
+            if model.values.size * draws > _MOST_CELLS:
+                raise StudyError(
+                    f"samples times features times draws may be at most {_MOST_CELLS:,}. Watch fewer features."
+                )
+            cohorts, done = [model.draw(random) for _ in range(draws)], count()
+            replays = len(loaded) * (draws + equations.probes(len(model.features)))
+
+            def tick() -> None:
+                clock.report(f"simulating patients: {next(done) * 10 // replays}0%")
+
+            found = {label: equations.collect(one, model, cohorts, tick) for label, one in transcripts.items()}
+            clock.report("rebuilding the samples")
+            views = {label: [label] for label in transcripts} | ({TOGETHER: [*transcripts]} if len(loaded) > 1 else {})
+            tables = {}
+            for view, labels in views.items():
+                seen = [transcripts[label] for label in labels]
+                table = exposure.measure(seen, model, cohorts, [found[label] for label in labels])
+                tables[view] = _with_likeness(table, seen)
+
+    names = np.concatenate([one.release for one in found.values()])
+    releases = (pd.Series(names).value_counts() / len(model.features)).to_dict()
+    return Audit(pd.concat(tables, names=["study"]), len(model.features), releases, refusals)
+
+
+def _with_likeness(table: pd.DataFrame, transcripts: Sequence[Transcript]) -> pd.DataFrame:
+    adversaries = [adversary for adversary in table.index.unique("adversary") if adversary != RESULTS]
+    found = {a: likeness(transcripts, None if a == OUTSIDER else a.removeprefix("site ")) for a in adversaries}
+    return table.assign(likeness=pd.concat(found).reindex(table.index) if len(found[OUTSIDER]) else np.nan)

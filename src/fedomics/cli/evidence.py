@@ -1,0 +1,47 @@
+"""Commands for a data protection officer."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import fedomics
+
+commands = typer.Typer()
+
+
+@commands.command()
+def audit(
+    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="Public data, or your own pilot.")],
+    others: Annotated[list[Path] | None, typer.Option("--with", help="Another study on the same folders.")] = None,
+    precision: Annotated[str | None, typer.Option(help="Override the studies: protected or exact.")] = None,
+    out: Annotated[Path | None, typer.Option(help="A new file for every sample's figures.")] = None,
+    features: Annotated[int, typer.Option(help="How many features to watch.")] = 250,
+    draws: Annotated[int, typer.Option(help="How many simulated cohorts the adversary learns from.")] = 200,
+    seed: int = 0,
+) -> None:
+    """Run a study on data at hand, and measure what its totals give away about each sample."""
+    from fedomics.report.folder import write_file
+    from fedomics.report.tsv import to_tsv
+
+    if out is not None and out.exists():
+        raise fedomics.FedomicsError(f"{out} exists already. Choose another name.")
+    studies = [study, *(path for path in sites if path.suffix == ".toml" and path.is_file()), *(others or [])]
+    folders = [path for path in sites if path not in studies]
+    found = fedomics.audit(
+        studies, folders, precision=precision, features=features, draws=draws, seed=seed, progress=True
+    )
+    print(found)
+    if out is not None:
+        write_file(out, to_tsv(found.samples.reset_index().set_index("study")))
+
+
+@commands.command()
+def ledger(
+    place: Annotated[Path, typer.Argument(metavar="PATH", help="A ledger.jsonl, a site folder or an output folder.")],
+) -> None:
+    """Verify a site's ledgers, and say what it has released."""
+    from fedomics.report.ledger import find_ledgers, summarize
+
+    print(*map(summarize, find_ledgers(place)), sep="\n\n")

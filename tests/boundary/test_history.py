@@ -1,0 +1,94 @@
+import helpers
+import pytest
+
+import fedomics
+from fedomics.boundary.history import judge
+from fedomics.inputs.site import load
+from fedomics.network.participation import participation
+from fedomics.network.plan import Plan
+from fedomics.study.schema import Study
+
+COUNTS, SAMPLES = helpers.fixture("counts"), helpers.fixture("samples").drop(columns="site")
+FORMULA = "~ age + tissue"
+
+
+def part(rows=slice(0, 30), counts=COUNTS, samples=SAMPLES, sites="abc", study=None):
+    plan = Plan.new(Study.model_validate(study or helpers.study(FORMULA)), sites)
+    own = samples.iloc[rows]
+    taken = participation(plan, load(fedomics.Site(counts[own.index], own), plan.study.input_rules).cohort)
+    for sample in taken.samples:
+        sample.exposure = 0.2
+    return taken
+
+
+def changed(table, row, column, value):
+    table = table.copy()
+    table.loc[row, column] = value
+    return table
+
+
+FIRST = SAMPLES.index[0]
+RENAMED = {"counts": COUNTS.add_prefix("x"), "samples": SAMPLES.add_prefix("x", axis=0)}
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"rows": slice(29, None, -1), "counts": COUNTS[::-1]},
+        RENAMED,
+        {"study": helpers.study(FORMULA, top={"name": "renamed", "masking": "compensator"})},
+        {"rows": slice(30, 48)},
+    ],
+)
+def test_a_repeat_or_other_patients_need_nothing_more(keys):
+    assert judge(part(**keys), [part()], 5) is None
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"rows": slice(1, 30)}, f"samples differ .* only in '{FIRST}'"),
+        ({"rows": slice(0, 34)}, "samples differ"),
+        ({"rows": slice(2, 32)}, "samples differ"),
+        ({"rows": slice(1, 30), **RENAMED}, "samples differ"),
+        ({"rows": slice(1, 30), "study": helpers.study("~ tissue")}, "samples differ"),
+        ({"counts": changed(COUNTS, COUNTS.index[5], FIRST, 99999)}, f"values differ .* only in '{FIRST}'"),
+        ({"samples": changed(SAMPLES, FIRST, "age", 99)}, f"sample sheet differs .* only in '{FIRST}'"),
+    ],
+)
+def test_a_difference_of_a_few_samples_is_refused(keys, message):
+    with pytest.raises(fedomics.PolicyError, match=message):
+        judge(part(**keys), [part()], 5)
+
+
+def test_two_parts_that_leave_one_sample_of_a_whole_are_refused():
+    history = [part(), part(slice(0, 15))]
+    assert judge(part(slice(15, 30)), history, 5)
+    with pytest.raises(fedomics.PolicyError, match=f"leave only '{SAMPLES.index[15]}'"):
+        judge(part(slice(16, 30)), history, 5)
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"rows": slice(0, 35)}, "5 samples differ"),
+        ({"sites": "abcd"}, "the sites differ by d"),
+        ({"counts": COUNTS * 2}, "other values"),
+        ({"study": helpers.study("~ tissue")}, "other steps"),
+        ({"study": helpers.study(FORMULA, normalization="RLE")}, "other steps"),
+    ],
+)
+def test_what_adds_to_an_earlier_study_needs_a_fresh_approval(keys, reason):
+    addition = judge(part(**keys), [part()], 5)
+    assert reason in addition.earlier[0]
+    assert addition.before == 0.2 <= addition.together + 1e-9 < 0.7
+
+
+def test_a_variable_that_differs_in_one_sample_shows_in_the_joint_exposure():
+    sheet = changed(SAMPLES.assign(again=SAMPLES["tissue"]), FIRST, "again", "tumour")
+    study = helpers.study(
+        "~ age + again", {"term": "again"}, top={"variables": {"again": ["normal", "tumour"], "age": "number"}}
+    )
+    addition = judge(part(samples=sheet, study=study), [part()], 5)
+    assert (addition.sample, addition.together > 0.95) == (FIRST, True)
