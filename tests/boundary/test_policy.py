@@ -62,7 +62,12 @@ REFUSALS = {
         "^site b: .*'s21'",
     ),
     "two normalisations": (two_steps("~ tissue", helpers.TUMOUR, normalization="RLE"), helpers.sites(), "2 different"),
-    "a far threshold": (helpers.study(test=helpers.TUMOUR | {"lfc": 4}), helpers.sites(), "lfc above 2"),
+    "a far threshold": (helpers.study(test=helpers.TUMOUR | {"lfc": 1.5}), helpers.sites(), "lfc above 1"),
+    "one for edger-ql": (
+        helpers.study(test=helpers.TUMOUR | {"lfc": 3}, method="edger-ql"),
+        helpers.sites(),
+        "above 2",
+    ),
     "a small fixed dispersion": (helpers.study(dispersion=0.01), helpers.sites(), "dispersion below 0.1"),
     "lone covariate": (helpers.study(), helpers.sites(samples=with_age_only_for("s21")), "^site b: .*'s21'"),
 }

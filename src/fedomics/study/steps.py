@@ -14,7 +14,7 @@ from fedomics.study.toml import Table, suggest
 NORM_FACTOR = "norm_factor"
 OFFSET = "offset"
 
-_LEAST_BLURRED_DISPERSION, _MOST_BLURRED_LFC = 0.1, 2.0
+_LEAST_BLURRED_DISPERSION = 0.1
 
 
 class Comparison(Table):
@@ -113,6 +113,8 @@ class Edger(CountTesting):
     offsets: Annotated[str, any_case("auto", "lengths", "genes", "samples", "none")] = "auto"
     dispersion: float | None = Field(default=None, ge=1e-6, le=100)
 
+    most_blurred_lfc: ClassVar[float] = 1.0
+
     @property
     def scaling(self) -> tuple[str, str, float | None]:
         """Steps that differ in this open different equations in the same counts."""
@@ -123,8 +125,8 @@ class Edger(CountTesting):
         """A key that opens scores at a model far from the data, where their rounding hides little. Empty if none."""
         if self.dispersion is not None and self.dispersion < _LEAST_BLURRED_DISPERSION:
             return f"a fixed dispersion below {_LEAST_BLURRED_DISPERSION:g}"
-        if any(test.lfc > _MOST_BLURRED_LFC for test in self.tests.values()):
-            return f"an edgeR test with lfc above {_MOST_BLURRED_LFC:g}"
+        if any(test.lfc > self.most_blurred_lfc for test in self.tests.values()):
+            return f"an {self.method} test with lfc above {self.most_blurred_lfc:g}"
         return ""
 
     @property
@@ -143,6 +145,7 @@ class Edger(CountTesting):
 
 class EdgerQl(Edger):
     other_tables = ("ql-dispersions", "dropped", "capped")
+    most_blurred_lfc = 2.0  # its own fits open fewer scores
 
     @property
     def needs_replicates(self) -> bool:
