@@ -58,15 +58,16 @@ def test_two_harmless_studies_together_give_away_the_sample_in_which_they_differ
     assert exposure(found, column="values_given_away")["s21"] == 96
 
 
-def test_an_insider_gets_a_value_that_one_other_site_alone_adds_to_a_group():
+def test_lone_values_are_known_to_the_site_that_holds_the_rest_and_so_it_refuses():
     samples = helpers.fixture("samples")
     sites = complete_sites()
     for name in "bc":
         hidden = samples.index[(samples["site"] == name) & (samples["tissue"] == "tumour")][name == "b" :]
-        sites[name].intensities.loc[:, hidden] = np.nan
-        sites[name].intensities.loc["f0", hidden] = 20.0
+        sites[name].intensities.loc[:"f59", hidden] = np.nan
     found = fedomics.audit(helpers.steps(LIMMA | {"formula": "~ tissue"}), sites, **QUICK)
-    assert exposure(found, "site a", "values_given_away").max() == 0
+    assert exposure(found, "site a", "values_given_away").max() > 30
+    assert exposure(found, "outsider", "values_given_away").max() == 0
+    assert "the other sites hold only 1" in found.refusals["simulated"]
 
 
 def fewer_genes(name, every):
@@ -83,7 +84,9 @@ def fewer_genes(name, every):
 
 def test_exact_precision_gives_back_a_melanoma_patient():
     found = fedomics.audit(*fewer_genes("melanoma/lrt", 10), precision="exact", features=100)
-    assert exposure(found, column="exact_counts").max() > 0.9
+    assert exposure(found).max() > 0.99
+    assert exposure(found, column="exact_counts").max() > 0.6
+    assert exposure(found, "site west", "exact_counts").max() > 0.9
     assert exposure(found, "results alone", "exact_counts").max() < 0.15
     assert "has not consented" in found.refusals["melanoma"]
 

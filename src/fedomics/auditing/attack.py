@@ -9,7 +9,7 @@ import scipy.linalg
 from fedomics.stats.arrays import Floats
 
 _ROUNDING_VARIANCE = 1 / 12
-_DIGITS = 1e-8  # of a number's spread: finer detail is the arithmetic's own
+_DIGITS = 1e-10  # of a number's spread: finer detail is the arithmetic's own
 _FAINT = 0.03  # a direction that varies less than this, beside the rounding, says nothing
 
 

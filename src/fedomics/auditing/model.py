@@ -138,7 +138,7 @@ def _fit(transcript: Transcript, features: pd.MultiIndex, counts: Bools, added: 
 def _fit_logs(values: Floats, columns: Floats) -> tuple[Floats, float]:
     coefficients, _, rank, _ = np.linalg.lstsq(columns, values, rcond=1e-9)
     means = columns @ coefficients
-    return means, max(np.sqrt(np.sum((values - means) ** 2) / max(len(values) - rank, 1)), 1e-3)
+    return means, max(float(np.linalg.norm(values - means)) / max(len(values) - int(rank), 1) ** 0.5, 1e-3)
 
 
 def _fit_counts(counts: Floats, columns: Floats, sizes: Floats) -> tuple[Floats, Floats]:
@@ -152,7 +152,7 @@ def _fit_counts(counts: Floats, columns: Floats, sizes: Floats) -> tuple[Floats,
         step = columns @ np.linalg.solve(
             weighted @ columns + 1e-4 * np.eye(len(weighted)), weighted @ (counts / means - 1)
         )
-        logs += step * min(1.5 / (float(np.abs(step).max()) + 1e-300), 1.0)
+        logs += step / max(float(np.max(np.abs(step))) / 1.5, 1.0)
         means = np.exp(logs)
         pearson = np.sum((counts - means) ** 2 / (means * (1 + _DISPERSIONS[:, None] * means)), axis=1)
         dispersion = _DISPERSIONS[np.abs(pearson - df).argmin()]

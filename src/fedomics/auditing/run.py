@@ -99,7 +99,7 @@ def audit(
             try:
                 transcripts[label] = record(study, read_sites(study, sources, public_data=False))
             except PolicyError as refusal:
-                refusals[label] = str(refusal).split("\n")[0].partition(". ")[0] + "."
+                refusals[label] = str(refusal).split("\n")[0].partition(" If the data are public")[0]
                 transcripts[label] = record(study, read_sites(study, sources, public_data=True))
 
         with one_blas_thread():
