@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fedomics.boundary.releases import COVERAGE, ROUGH_DESIGN, Part
-from fedomics.boundary.sites import Sites
+from fedomics.boundary.sites import Group, Sites
 from fedomics.errors import StudyError
 from fedomics.methods.design import Design
 from fedomics.methods.features import sites_needed
@@ -22,6 +22,7 @@ VETOED = "its missing values leave a coefficient resting on one sample"
 
 _FEWEST_VALUES = 5
 _MOST_LEVERAGE = 0.85
+_MOST_LONE = 0.01  # of the features
 _FAINT = 0.04  # information that the rounding of ROUGH_DESIGN could make up
 
 
@@ -65,7 +66,19 @@ def check_coverage(model: LinearModel, members: Floats, design: Design, sites: S
 
     # Missing values can leave a coefficient resting on one sample. Without any, the policy has already judged.
     veto = (model.largest_leverage(inverse, _MOST_LEVERAGE) > _MOST_LEVERAGE) & (counts[0] < design.samples)
+    sites.admit(_lone_values(design.groups, own[:, reasons == ""], counts[:, reasons == ""]))
     return Coverage(reasons, counts, veto[reasons == ""], others, measured)
+
+
+def _lone_values(groups: Sequence[Group], own: Floats, counts: Floats) -> list[Group]:
+    """The groups in which, for many features, this site could subtract its own values and be left with one."""
+    found = []
+    for group, own_counts, totals in zip(groups, own, counts, strict=True):
+        lone = np.flatnonzero((totals - own_counts == 1) & (own_counts > 0))
+        if len(lone) > _MOST_LONE * len(totals):
+            label = f"Values of {group.label}, in {len(lone):,} features"
+            found.append(Group(label, int(own_counts[lone[0]]), int(totals[lone[0]])))
+    return found
 
 
 def drop(reasons: np.ndarray, which: Bools, reason: str) -> None:
