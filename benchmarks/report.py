@@ -26,7 +26,6 @@ from fedomics.report.page import _templates
 WITHOUT = {
     "fedomics.report.result.render_page": "",
     "fedomics.report.result.render_site_page": "",
-    "fedomics.report.assemble.portray": None,
     "fedomics.methods.linear.picture._columns": np.empty(0, int),
     "fedomics.methods.learning.pca.count_levels": [],
 }

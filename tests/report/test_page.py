@@ -79,7 +79,7 @@ def test_samples_are_only_in_their_own_site_s_report_which_names_the_outlier():
 def test_a_shallow_library_is_named():
     counts = helpers.fixture("counts")
     counts["s01"] //= 30
-    result = fedomics.simulate(helpers.study(), helpers.sites(counts=counts))
+    result = fedomics.simulate(helpers.study(), helpers.sites(counts=counts), public_data=True)
     assert "s01 (small library" in words(pages(result)["sites/a/report.html"])
 
 

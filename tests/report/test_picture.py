@@ -101,7 +101,7 @@ def test_with_few_features_there_is_no_picture_and_no_release():
 @pytest.mark.parametrize("size", [3, 30, 1000])
 def test_no_eigenvector_of_the_total_is_an_outlier(size):
     random = np.random.default_rng(size)
-    sites = random.normal(size=(3, 20, 160))
+    sites = random.normal(size=(3, 20, 128))
     sites[0, 0] *= size
 
     def likeness(products):

@@ -9,7 +9,7 @@ from fedomics.boundary.picture_releases import GROUP_POSITIONS, SITE_POSITIONS
 from fedomics.boundary.sites import Sites
 from fedomics.methods.linear.coverage import fewest_values
 from fedomics.stats.arrays import Bools, Floats
-from fedomics.study.formula import SITE, variables_in
+from fedomics.study.formula import SITE
 from fedomics.study.schema import Study
 
 RELEASES = (GROUP_POSITIONS, SITE_POSITIONS)
@@ -31,12 +31,13 @@ def is_shown(samples: pd.DataFrame, sites: Sites) -> bool:
 
 def count_levels(study: Study, samples: pd.DataFrame, sites: Sites) -> list[Level]:
     """The levels of each factor that some step models, unless one of them is smaller than a group."""
-    modelled = {name for step in study.steps for name in variables_in(step.model, study.variables)}
+    modelled = {name for formula in study.formulas.values() for term in formula.shared_terms for name in term}
     factors = {name: kind for name, kind in study.kept_variables.items() if isinstance(kind, tuple)}
     labels = [(name, level) for name, kind in factors.items() if name in modelled for level in kind]
     if not labels:
         return []
-    members = [(samples[name] == level).to_numpy(bool) & is_shown(samples, sites) for name, level in labels]
+    cells = {name: samples[name].to_numpy(object) for name in modelled if name in factors}
+    members = [(cells[name] == level) & is_shown(samples, sites) for name, level in labels]
     totals = sites.sum(GROUP_POSITIONS.of([own.sum() for own in members]))[0].astype(int).tolist()
     levels = [Level(*label, own, total) for label, own, total in zip(labels, members, totals, strict=True) if total]
     small = {level.factor for level in levels if level.total < fewest_values(sites)}
@@ -71,9 +72,11 @@ def place_groups(
     counts, places = sites.sum_then(describe, *parts)
 
     labels = [*((level.factor, level.name) for level in levels), *((SITE, name) for name in sites.names if by_site)]
-    rows = [
-        (stage, *labels[group], int(counts[group]), *places[index, group])
-        for index, stage in enumerate(scores)
-        for group in np.flatnonzero(counts)
-    ]
-    return pd.DataFrame(rows, columns=["stage", "by", "group", "samples", *_COLUMNS]).set_index("stage")
+    shown = np.flatnonzero(counts)
+    named = {
+        "by": np.array([labels[group][0] for group in shown] * len(scores), object),
+        "group": np.array([labels[group][1] for group in shown] * len(scores), object),
+        "samples": np.tile(counts[shown].astype(int), len(scores)),
+    }
+    numbers = dict(zip(_COLUMNS, places[:, shown].reshape(-1, len(_COLUMNS)).T, strict=True))
+    return pd.DataFrame(named | numbers, pd.Index(np.repeat([*scores], len(shown)), name="stage"))

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -44,7 +45,7 @@ def render_page(run: Mapping[str, Any], tables: Tables) -> str:
         steps,
         sections=sections,
         methods=methods,
-        works=works,
+        works=[*map(tomllib.loads(asset("works.toml")).__getitem__, works)],
         seconds=seconds,
         dropped={folder: counts for folder, counts in dropped.items() if len(counts)},
         releases=[release for name, release in DECLARED.items() if name in run["releases"]],

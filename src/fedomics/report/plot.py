@@ -24,7 +24,7 @@ _SHAPES = (  # about the current point
     "m0-5l5 5-5 5-5-5z",
     "m0 5l4.8-8.4h-9.6z",
 )
-_MOST_KEYS = 12
+_MOST_KEYS, _SPARSE = 12, 1500
 
 
 class Axis(NamedTuple):
@@ -89,7 +89,8 @@ class Plot:
         rows, columns = np.divmod(np.unique(np.rint(y[shown]).astype(int) * 1000 + np.rint(x[shown]).astype(int)), 1000)
         moves = zip(np.diff(columns, prepend=0).tolist(), np.diff(rows, prepend=0).tolist(), strict=True)
         path = "".join([f"m{across} {down}h0" for across, down in moves])
-        self._add("path", d=path, stroke=colour, stroke_width=2.4, stroke_linecap="round", stroke_opacity=0.75)
+        size = 3.6 if len(x) < _SPARSE else 2.4
+        self._add("path", d=path, stroke=colour, stroke_width=size, stroke_linecap="round", stroke_opacity=0.75)
 
     def line(self, xs: ArrayLike, ys: ArrayLike, colour: str, width: float = 2, dashed: bool = False) -> None:
         style = {"stroke_dasharray": "4 4"} if dashed else {}

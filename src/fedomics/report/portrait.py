@@ -1,5 +1,6 @@
 """A site's own samples, as seen from its own data alone. None of it leaves the site."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,16 +21,22 @@ class Samples(NamedTuple):
     explained: Floats
 
 
-class Portrait(NamedTuple):
-    sheet: pd.DataFrame
-    matrices: dict[str, Samples]
+class Portrait:
+    def __init__(self, study: Study, cohorts: dict[str, Cohort]) -> None:
+        self._study, self._cohorts = study, cohorts
+        self.sheet = next(iter(cohorts.values())).samples
+
+    @cached_property
+    def matrices(self) -> dict[str, Samples]:
+        """Found only if a report is written."""
+        study, sheet = self._study, self.sheet
+        factors = [name for name in sheet if isinstance(study.variables.get(name), tuple)]
+        cells = sheet.groupby(factors[0]).ngroup().to_numpy() if factors else np.zeros(len(sheet), int)
+        return {name: _samples(cohort, study.takes(name), cells) for name, cohort in self._cohorts.items()}
 
 
 def portray(study: Study, cohorts: dict[str, Cohort]) -> Portrait:
-    sheet = next(iter(cohorts.values())).samples
-    factors = [name for name in sheet if isinstance(study.variables.get(name), tuple)]
-    cells = sheet.groupby(factors[0]).ngroup().to_numpy() if factors else np.zeros(len(sheet), int)
-    return Portrait(sheet, {name: _samples(cohort, study.takes(name), cells) for name, cohort in cohorts.items()})
+    return Portrait(study, cohorts)
 
 
 def _samples(cohort: Cohort, takes: str, cells: np.ndarray) -> Samples:

@@ -6,22 +6,6 @@ from typing import Any
 from fedomics.report.sections.section import StepView, listed
 from fedomics.report.summary import FDR_LEVEL
 
-_WORKS = {
-    "edgeR": "Robinson MD, McCarthy DJ, Smyth GK (2010). Bioinformatics 26, 139-140. doi:10.1093/bioinformatics/btp616",
-    "GLM": "McCarthy DJ, Chen Y, Smyth GK (2012). Nucleic Acids Research 40, 4288-4297. doi:10.1093/nar/gks042",
-    "QL": "Chen Y, Chen L, Lun ATL, Baldoni PL, Smyth GK (2024). bioRxiv. doi:10.1101/2024.01.21.576131",
-    "filter": "Chen Y, Lun ATL, Smyth GK (2016). F1000Research 5, 1438. doi:10.12688/f1000research.8987.2",
-    "TMM": "Robinson MD, Oshlack A (2010). Genome Biology 11, R25.",
-    "RLE": "Anders S, Huber W (2010). Genome Biology 11, R106.",
-    "upperquartile": "Bullard JH, Purdom E, Hansen KD, Dudoit S (2010). BMC Bioinformatics 11, 94.",
-    "limma": "Ritchie ME, Phipson B, Wu D, et al. (2015). Nucleic Acids Research 43, e47. doi:10.1093/nar/gkv007",
-    "voom": "Law CW, Chen Y, Shi W, Smyth GK (2014). Genome Biology 15, R29. doi:10.1186/gb-2014-15-2-r29",
-    "robust": "Phipson B, Lee S, Majewski IJ, et al. (2016). Ann Appl Stat 10, 946-963. doi:10.1214/16-AOAS920",
-    "treat": "McCarthy DJ, Smyth GK (2009). Bioinformatics 25, 765-771. doi:10.1093/bioinformatics/btp053",
-    "BH": "Benjamini Y, Hochberg Y (1995). Journal of the Royal Statistical Society B 57, 289-300.",
-    "ComBat": "Johnson WE, Li C, Rabinovic A (2007). Biostatistics 8, 118-127.",
-    "forest": "Breiman L (2001). Machine Learning 45, 5-32.",
-}
 _NORMALIZATIONS = {
     "TMM": "by the trimmed mean of M-values, against the mean profile",
     "RLE": "by relative log expression",
@@ -32,7 +16,7 @@ Cite = Callable[[str], str]
 
 
 def methods_paragraph(run: Mapping[str, Any], steps: list[StepView]) -> tuple[str, list[str]]:
-    """The text, and the works that its numbers cite."""
+    """The text, and the keys in works.toml of what its numbers cite."""
     cited: dict[str, int] = {}
 
     def cite(work: str) -> str:
@@ -47,7 +31,7 @@ def methods_paragraph(run: Mapping[str, Any], steps: list[StepView]) -> tuple[st
             f"P-values were adjusted by the Benjamini-Hochberg method {cite('BH')}, and a false discovery rate below "
             f"{FDR_LEVEL} was called significant."
         )
-    return " ".join(sentences), [_WORKS[work] for work in cited]
+    return " ".join(sentences), [*cited]
 
 
 def count_samples(steps: list[StepView]) -> int | None:
@@ -163,7 +147,9 @@ _STEPS: dict[str, Callable[[StepView, Cite], str]] = {
     "pca": lambda step, cite: f"Samples were projected on {_components(step)}.",
     "kmeans": lambda step, cite: (
         f"Samples were clustered by k-means with k = {step.figures['k']} and {step.keys['starts']} starts, on "
-        f"{_components(step)}." + f" k was chosen by silhouette from {step.keys['k']}." * (len(step.keys["k"]) > 1)
+        f"{_components(step)}."
+        + f" k was chosen by silhouette among {listed([*map(str, step.keys['k'])])}."
+        * (len(step.keys["k"]) > 1)
     ),
     "random-forest": _forest,
 }

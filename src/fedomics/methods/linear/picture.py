@@ -30,7 +30,7 @@ from fedomics.study.schema import Study
 RELEASES = (MIXTURE_COVARIANCE, DESIGN_PRODUCTS, *positions.RELEASES)
 
 _STAGES = ("before", "after")
-_FEWEST_MIXTURES, _MOST_MIXTURES = 8, 160
+_FEWEST_MIXTURES, _MOST_MIXTURES = 8, 128
 _FEWEST_IN_MIXTURE = 4  # so all of a sample's mixtures hold at most a quarter of its profile
 _MOST_FEATURES = 4000
 _ENOUGH_COMPLETE = 200
@@ -156,7 +156,7 @@ def _blurred_products(mixed: Floats, group: int, sites: int, seed: int) -> Float
     pulled += np.sqrt(squares.max() / width) / count * secret.normal((width,), "mean")
     rows = np.column_stack([np.ones(count), pulled])
     products = rows.T @ rows
-    products[1:, 1:] += most / np.sqrt(width * sites) * secret.normal((width, width), "products")
+    products[1:, 1:] = secret.blur(products[1:, 1:], most**2 / (width * sites), "products")
     return products
 
 

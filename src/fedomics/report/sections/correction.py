@@ -67,7 +67,7 @@ def _shares(step: StepView, part: str, name: str) -> Figure:
     table = step.tables["variance"]
     series = {Key(stage, colour, 2): table[f"{part}_{stage}"].to_numpy(float) for stage, colour in _STAGES.items()}
     axis = Axis.over("Share of a feature's variance", _SHARES, margin=0, style=".0%")
-    title = f"Variance by {'batch' if part == 'batch' else 'biology'} ({name})"
+    title = f"Variance by {'batch' if part == 'batch' else 'biology'}" + f" ({name})" * (name != "batch")
     aim = "moves features to the left here" if part == "batch" else "leaves more of the variance to what was kept"
     return Figure(charts.histogram(title, axis, "Features", series, _SHARES).svg(), f"A good correction {aim}.")
 

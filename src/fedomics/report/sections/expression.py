@@ -15,7 +15,7 @@ from fedomics.report.sections.section import Listing, Section, StepView
 from fedomics.report.summary import FDR_LEVEL
 from fedomics.stats.arrays import Floats
 
-_FIRST_ROWS, _LABELS = 15, 8
+_FIRST_ROWS, _LABELS = 15, 5
 _P_VALUES = ("PValue", "P.Value", "FDR", "adj.P.Val")
 _SMALLEST = 5e-324
 _NAME_COLUMN = re.compile(r"symbol|name|^genes?$", re.IGNORECASE)
@@ -33,6 +33,7 @@ class _Test:
         self.abundance = "Average log intensity" if self.unit == "features" else "Average log2 counts per million"
         self.name_column = next((str(c) for c in table.select_dtypes(exclude="number") if _NAME_COLUMN.search(c)), None)
         self.ranking = np.argsort(table[self.p].to_numpy(), kind="stable")
+        self.has_errors = "t" in table and not step.keys["tests"][name]["lfc"]  # as logFC over t
         self.up, self.down = self._directions()
 
     def column(self, name: str) -> Floats:
@@ -59,9 +60,10 @@ def findings(step: StepView) -> Iterator[str]:
 
 def sections(step: StepView) -> Iterator[Section]:
     tests = [_Test(step, name) for name in step.comparisons]
+    plainest = max(tests, key=lambda test: test.has_errors)
     for test in tests:
         figures = [_volcano(test), _mean_difference(test)] if "logFC" in test.table else [_significance(test)]
-        figures += [_p_values(test), *(_dispersions(test) if test is tests[0] else ())]
+        figures += [_p_values(test), *(_dispersions(test) if test is plainest else ())]
         note = f"Fold changes are log2. The full digits are in {step.folder}/{test.name}.tsv."
         first = test.table.iloc[test.ranking[:_FIRST_ROWS]]
         listing = Listing(f"All {len(test.table):,} {test.unit}", first, note, _packed(test))
@@ -98,7 +100,7 @@ def _scatter(
     plot = Plot(title, next(axes), next(axes), [*keys, Key("not significant", GREY)])
     for _, colour, chosen in [("", GREY, ~called), *layers]:
         plot.cloud(xs[chosen], ys[chosen], colour)
-    for row in (row for row in test.ranking[: _LABELS * named] if called[row]):
+    for row in (row for *_, chosen in layers for row in test.ranking[chosen[test.ranking]][: _LABELS * named]):
         name = test.table[test.name_column].iloc[row] if test.name_column else None
         plot.label(xs[row], ys[row], name if isinstance(name, str) and name else test.table.index[row])
     return plot, {"source": _source_id(test), "x": x[0], "y": y[0]}
@@ -145,7 +147,7 @@ def _dispersions(test: _Test) -> Iterator[Figure]:
         raw, trend, own = (tables["ql-dispersions"][c].to_numpy(float) ** 0.25 for c in ("s2", "s2.prior", "s2.post"))
         measure, clouds = "Quarter-root mean deviance", {Key("raw", GREY): raw, Key("squeezed", BLUE): own}
         caption = "Each gene's quasi-dispersion, before and after it is squeezed towards the trend."
-    elif "t" in test.table and not test.step.keys["tests"][test.name]["lfc"]:
+    elif test.has_errors:
         statistics, trend = test.column("t"), None
         errors = test.column("logFC") / np.where(statistics == 0, np.nan, statistics)
         measure, clouds = "Moderated standard error of the log2 fold change", {Key("", GREY): errors}

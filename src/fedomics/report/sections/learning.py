@@ -27,7 +27,7 @@ def findings(step: StepView) -> Iterator[str]:
         if keys["label"]:
             line += f" Their agreement with {keys['label']} is {_score(step, 'ari'):.2f}, and with site"
             line += f" {figures['ari_site']:.2f} (adjusted Rand index: 1 is perfect, 0 is chance)."
-        yield line + _leaked(step, "ari", "agreement")
+        yield line + _leaked(step, "ari", f"agreement with {keys['label']}")
     else:
         where = "in held-out samples" if keys["validation"] == "split" else "at a site that it has not seen"
         scores = [f"{name} {_score(step, key):.2f}" for key, name in _METRICS.items() if key in figures and key != "f1"]
@@ -70,9 +70,8 @@ def _score(step: StepView, key: str) -> float:
 def _leaked(step: StepView, key: str, name: str) -> str:
     if f"{key}_clean" not in step.figures:
         return ""
-    return (
-        f" These are the clean figures. With the label leaked by the correction, the {name} is {step.figures[key]:.2f}."
-    )
+    leaked = f"with the label leaked it is {step.figures[key]:.2f}"
+    return f" The {name} is from a correction that did not know the labels: {leaked}."
 
 
 def _axes(step: StepView) -> list[str]:
