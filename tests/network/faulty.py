@@ -1,6 +1,5 @@
 """The `fedomics` command with faults built in: python faulty.py FAULT[,FAULT] ARGUMENTS..."""
 
-import atexit
 import os
 import sys
 import time
@@ -137,8 +136,14 @@ def pushed_job():
         post(carrier, peer, packet)
 
 
-def list_modules():
-    atexit.register(lambda: print("loaded:", *sys.modules))
+def list_receivers():
+    """FLARE's jobs, admin commands and log streams all arrive through cells."""
+    from nvflare.fuel.f3.cellnet.core_cell import CoreCell
+
+    @around(DirectCarrier, "close")
+    def _(close, carrier):
+        print(f"receivers: {len(carrier._communicator.conn_manager.receivers)}, cells: {len(CoreCell.ALL_CELLS)}")
+        close(carrier)
 
 
 def posing():

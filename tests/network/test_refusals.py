@@ -120,14 +120,15 @@ def test_a_port_in_use_is_named(consortium):
 
 def test_a_pushed_job_finds_nothing_to_run_it(consortium):
     group = consortium()
-    hub, sites = group.coordinate(fault="pushed_job"), [group.join(name, fault="list_modules") for name in group.names]
+    hub, sites = (
+        group.coordinate(fault="pushed_job"),
+        [group.join(name, fault="list_receivers") for name in group.names],
+    )
     for process in [hub, *sites]:
         process.succeeds()
     group.assert_same_as_simulated()
     assert "a site answered" not in hub.output
-    loaded = sites[0].output.partition("loaded:")[2].split()
-    assert "nvflare.fuel.f3.communicator" in loaded
-    assert not [name for name in loaded if name.startswith("nvflare.private") or name.endswith("core_cell")]
+    assert "receivers: 1, cells: 0" in sites[0].output
 
 
 def test_one_folder_cannot_stand_for_two_sites(consortium):

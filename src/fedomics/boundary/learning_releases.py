@@ -6,17 +6,19 @@ FEATURE_MOMENTS = _declare(
     Release(
         "feature-moments",
         "For each feature that enough samples have, the sum of its values and of their squares.",
+        "2 per feature",
         resolution=2.0**-44,
         bound=2.0**60,
     )
 )
 DISTANCE_HISTOGRAM = _declare(
-    Release("distance-histogram", "How many samples lie at each rough distance from the mean profile.")
+    Release("distance-histogram", "How many samples lie at each rough distance from the mean profile.", "82")
 )
 PROJECTED_COVARIANCE = _declare(
     Release(
         "projected-covariance",
         "Covariances along a few directions, as shares of all variance, and how evenly the samples add to them.",
+        "1 per pair of directions, in up to 8 steps",
         resolution=2.0**-32,
         exact_resolution=2.0**-48,
         bound=2.0**10,
@@ -26,6 +28,7 @@ BLURRED_COMPONENTS = _declare(
     Release(
         "blurred-components",
         "Steps towards the loadings: weighted sums of all profiles, under secret noise of three times their variance.",
+        "1 per feature and component, in up to 7 steps",
         resolution=2.0**-6,
         exact_resolution=2.0**-40,
         bound=2.0**18,
@@ -35,12 +38,14 @@ LIKENESS_COUNTS = _declare(
     Release(
         "likeness-counts",
         "How many samples resemble each component or pair of them, and how many sites ask for each amount of noise.",
+        "about 40 per component, 3 times",
     )
 )
 LOADINGS = _declare(
     Release(
         "loadings",
         "The loadings: weighted sums of all profiles, under as much noise as keeps them unlike any one sample.",
+        "1 per feature and component, up to 4 times",
         resolution=2.0**-12,
         exact_resolution=2.0**-40,
         bound=2.0**18,
@@ -50,6 +55,7 @@ CLUSTER_SUMS = _declare(
     Release(
         "cluster-sums",
         "For each trial cluster, its size, and the sum of its scores under secret noise as large as any one sample's.",
+        "1 per start, cluster and component, at each step",
         resolution=2.0**-16,
         exact_resolution=2.0**-32,
         bound=2.0**26,
@@ -59,6 +65,7 @@ CLUSTER_FIT = _declare(
     Release(
         "cluster-fit",
         "For each trial clustering, the sums of squared distances to the centres and of silhouettes.",
+        "4 per start",
         resolution=2.0**-7,
         exact_resolution=2.0**-28,
         bound=2.0**30,
@@ -68,22 +75,27 @@ CENTROIDS = _declare(
     Release(
         "centroids",
         "For each final cluster, the sum of its profiles, under secret noise as large as any one sample's profile.",
+        "1 per feature and cluster",
         resolution=2.0**-8,
         exact_resolution=2.0**-30,
         bound=2.0**28,
     )
 )
-CLUSTERS_BY_LABEL = _declare(Release("clusters-by-label", "How many samples of each level are in each cluster."))
+CLUSTERS_BY_LABEL = _declare(
+    Release("clusters-by-label", "How many samples of each level are in each cluster.", "1 per cluster and level")
+)
 CLUSTERS_BY_SITE = _declare(
     Release(
         "clusters-by-site",
         "Site-level: how many of a site's samples are in each cluster, without the small counts.",
+        "1 per cluster and site",
     )
 )
 FOLD_SIZES = _declare(
     Release(
         "fold-sizes",
         "How many samples of each class each fold holds out and each tree draws. Site-level, if a site is left out.",
+        "1 per class and fold or tree",
         uses_expression=False,
     )
 )
@@ -91,6 +103,7 @@ NODE_COUNTS = _declare(
     Release(
         "node-counts",
         "For each node of a tree and some features, how many samples of each class are in four bins or missing.",
+        "1 per node, class and feature tried",
         bound=2.0**52,
     )
 )
@@ -98,6 +111,7 @@ NODE_COUNTS_WITHOUT_SITE = _declare(
     Release(
         "node-counts-without-site",
         "Site-level: node counts over all sites but one. With the others, they outline that site's values by class.",
+        "1 per node, class and feature tried",
         bound=2.0**52,
     )
 )
@@ -105,12 +119,14 @@ PREDICTION_COUNTS = _declare(
     Release(
         "prediction-counts",
         "How many held-out samples of each class were given each class, and each rough probability.",
+        "about 256 per pair of classes",
     )
 )
 SITE_METRICS = _declare(
     Release(
         "site-metrics",
         "Site-level: the MCC, F1, balanced accuracy and AUC at a site, of the forest that was grown without it.",
+        "4 per site and forest",
         resolution=2.0**-12,
     )
 )

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 class Release:
     name: str
     reveals: str  # what the total over all sites says, in plain words
+    size: str = ""  # how many numbers, in plain words. Coefficients are the shared ones.
     resolution: float = 1.0  # a site rounds its part to multiples of this; a power of two
     exact_resolution: float | None = None  # in its place, when every site consents to exact precision
     bound: float = 2.0**40  # no part may exceed this in size
@@ -46,11 +47,14 @@ def _declare(release: Release) -> Release:
     return release
 
 
-FEATURE_COUNT = _declare(Release("feature-count", "How many rows the sites' tables have.", uses_expression=False))
+FEATURE_COUNT = _declare(
+    Release("feature-count", "How many rows the sites' tables have.", "1 per matrix", uses_expression=False)
+)
 FEATURE_SKETCH = _declare(
     Release(
         "feature-sketch",
         "For a hash of each feature id: how many sites list it, its length and its average row number.",
+        "about 10 to 20 per feature",
         uses_expression=False,
     )
 )
@@ -58,6 +62,7 @@ FEATURE_IDS = _declare(
     Release(
         "feature-ids",
         "The ids of the features that every site lists or, for intensities, that three sites measured.",
+        "1 per 4 letters of each id",
         uses_expression=False,
     )
 )
@@ -65,19 +70,26 @@ FEATURE_OVERLAP = _declare(
     Release(
         "feature-overlap",
         "For each site by name: how many features it lists, how many of them are used, and which kind of id it has.",
+        "3 per site",
         uses_expression=False,
     )
 )
 SCALE_BANDS = _declare(
-    Release("scale-bands", "How many sites have their typical intensity, and its spread, in each band 19% wide.")
+    Release("scale-bands", "How many sites have their typical intensity, and its spread, in each band 19% wide.", "128")
 )
 GROUP_SIZES = _declare(
-    Release("group-sizes", "The number of samples in all, and in each level or combination.", uses_expression=False)
+    Release(
+        "group-sizes",
+        "The number of samples in all, and in each level or combination.",
+        "1 per level",
+        uses_expression=False,
+    )
 )
 DESIGN_PRODUCTS = _declare(
     Release(
         "design-products",
         "Sums of products of the covariates, after site and patient means are removed, and the number of such means.",
+        "1 per pair of coefficients",
         resolution=2.0**-120,
         bound=2.0**120,
         uses_expression=False,
@@ -87,6 +99,7 @@ LIBRARY_PRODUCTS = _declare(
     Release(
         "library-products",
         "Sums of products of the covariates and log library sizes, from which a site can tell if a sample stands out.",
+        "about 9 per pair of coefficients",
         resolution=2.0**-24,
         bound=2.0**30,
         uses_expression=False,  # library sizes are taken as known
@@ -96,6 +109,7 @@ LEVERAGE_GAINS = _declare(
     Release(
         "leverage-gains",
         "How much less is known about the coefficients without one site's covariates, summed over the sites.",
+        "up to about 9 per pair of coefficients",
         resolution=2.0**-24,
         bound=2.0**28,
         uses_expression=False,
@@ -105,6 +119,7 @@ LEVERAGE_HISTOGRAM = _declare(
     Release(
         "leverage-histogram",
         "For each size, how many sites have a group in the design that is effectively no larger.",
+        "1 per sample in the study",
         uses_expression=False,
     )
 )
@@ -112,6 +127,7 @@ LIBRARY_HISTOGRAM = _declare(
     Release(
         "library-histogram",
         "How many samples have a library size in each of some narrowing ranges, and so the median library size.",
+        "up to 16,384, in up to 5 rounds",
         bound=2.0**52,
     )
 )
@@ -119,24 +135,33 @@ LIBRARY_SUMS = _declare(
     Release(
         "library-sums",
         "Sums of the normalised library sizes, their logs and their inverses, and of the log normalisation factors.",
+        "4",
         resolution=2.0**-60,
         bound=2.0**60,
     )
 )
 EXPRESSED_SAMPLES = _declare(
-    Release("expressed-samples", "For each gene, how many samples reach the filter's cut-off.")
+    Release("expressed-samples", "For each gene, how many samples reach the filter's cut-off.", "1 per feature")
 )
 NONZERO_SAMPLES = _declare(
-    Release("nonzero-samples", "For each gene, whether none, one or several samples have any count.")
+    Release("nonzero-samples", "For each gene, whether none, one or several samples have any count.", "1 per feature")
 )
-SITES_WITH_ZEROS = _declare(Release("sites-with-zeros", "For each gene, how many sites have a zero count (RLE only)."))
+SITES_WITH_ZEROS = _declare(
+    Release("sites-with-zeros", "For each gene, how many sites have a zero count (RLE only).", "1 per feature")
+)
 GENE_TOTALS = _declare(
-    Release("gene-totals", "For each gene that enough samples express, its total count.", resolution=2.0**-16)
+    Release(
+        "gene-totals",
+        "For each gene that enough samples express, its total count.",
+        "1 per feature",
+        resolution=2.0**-16,
+    )
 )
 MEAN_PROFILE = _declare(
     Release(
         "mean-profile",
         "For each gene, its mean share of a library (TMM) or its mean log count (RLE), in standard errors.",
+        "1 per feature",
         resolution=2.0**-7,
         exact_resolution=2.0**-56,
         bound=2.0**36,
@@ -146,6 +171,7 @@ SCORES = _declare(
     Release(
         "scores",
         "For each gene, the slope of the log-likelihood in the shared coefficients, in standard deviations.",
+        "1 per feature and coefficient, at each step of a fit",
         resolution=2.0**-7,
         exact_resolution=2.0**-24,
         bound=2.0**28,
@@ -153,13 +179,17 @@ SCORES = _declare(
 )
 ROUGH_SCORES = _declare(
     replace(
-        SCORES, name="rough-scores", reveals="The same, roughly, at four dispersions (edger-lrt).", resolution=2.0**-5
+        SCORES,
+        name="rough-scores",
+        reveals="For each gene, its scores, roughly, at four dispersions (edger-lrt).",
+        resolution=2.0**-5,
     )
 )
 OBSERVED_INFORMATION = _declare(
     Release(
         "observed-information",
         "For each gene, the curvature of the log-likelihood in the shared coefficients, relative to its last value.",
+        "1 per feature and pair of coefficients, at each step of a fit",
         resolution=2.0**-7,
         exact_resolution=2.0**-18,
         bound=2.0**28,
@@ -169,6 +199,7 @@ ROUGH_LIKELIHOODS = _declare(
     Release(
         "rough-likelihoods",
         "For each gene, roughly how the log-likelihood changes between five dispersions.",
+        "4 per feature",
         resolution=2.0**-1,
     )
 )
@@ -176,6 +207,7 @@ LOG_LIKELIHOODS = _declare(
     Release(
         "log-likelihoods",
         "For each gene, how the log-likelihood changes between 21 dispersions: roughly, except near its own.",
+        "20 per feature",
         resolution=2.0**-8,
         exact_resolution=2.0**-36,
     )
@@ -184,6 +216,7 @@ FISHER_INFORMATION = _declare(
     Release(
         "fisher-information",
         "For each gene at several dispersions, the expected curvature, which depends on fitted values alone.",
+        "1 per feature and pair of coefficients, at each dispersion",
         resolution=2.0**-13,
         exact_resolution=2.0**-32,
         bound=2.0**28,
@@ -193,7 +226,7 @@ GRID_INFORMATION = _declare(
     replace(
         FISHER_INFORMATION,
         name="grid-information",
-        reveals="The same at 21 dispersions: roughly, except near the gene's own (edger-lrt).",
+        reveals="For each gene, the expected curvature at 21 dispersions: roughly, except near its own (edger-lrt).",
         resolution=2.0**-8,
     )
 )
@@ -201,6 +234,7 @@ DEVIANCES = _declare(
     Release(
         "deviances",
         "For each gene, the deviance of a fit, or the difference between those of two fits.",
+        "1 per feature and test",
         resolution=2.0**-13,
         exact_resolution=2.0**-36,
     )
@@ -214,12 +248,17 @@ ROUGH_DEVIANCES = _declare(
     )
 )
 RESIDUAL_DF = _declare(
-    Release("residual-df", "For each gene, the degrees of freedom left once groups with no counts are set aside.")
+    Release(
+        "residual-df",
+        "For each gene, the degrees of freedom left once groups with no counts are set aside.",
+        "1 per feature",
+    )
 )
 COMMON_LIKELIHOOD = _declare(
     Release(
         "common-likelihood",
         "How the log-likelihood of the most abundant genes, all added up, changes with their dispersion.",
+        "about 10",
         resolution=2.0**-20,
         exact_resolution=2.0**-36,
         bound=2.0**50,
@@ -229,6 +268,7 @@ ROUGH_ADJUSTED_DEVIANCES = _declare(
     Release(
         "rough-adjusted-deviances",
         "For each gene, roughly its deviance and degrees of freedom, adjusted for small counts (edger-ql).",
+        "up to 4 per feature",
         resolution=2.0**-7,
         exact_resolution=2.0**-36,
     )
@@ -237,48 +277,63 @@ ADJUSTED_DEVIANCES = _declare(
     Release(
         "adjusted-deviances",
         "For each gene, its deviance and degrees of freedom, adjusted for small counts (edger-ql).",
+        "2 per feature",
         resolution=2.0**-13,
         exact_resolution=2.0**-36,
     )
 )
 OFFSET_KINDS = _declare(
-    Release("offset-kinds", "How many sites have gene lengths, and how many have offsets.", uses_expression=False)
+    Release("offset-kinds", "How many sites have gene lengths, and how many have offsets.", "2", uses_expression=False)
 )
 OFFSET_MEANS = _declare(
     Release(
         "offset-means",
         "For each gene, the mean of its log lengths or offsets over all samples, and of their exponentials.",
+        "2 per feature",
         resolution=2.0**-14,
         exact_resolution=2.0**-40,
         bound=2.0**46,
     )
 )
-BATCH_COUNT = _declare(Release("batch-count", "How many batches each site has.", uses_expression=False))
+BATCH_COUNT = _declare(Release("batch-count", "How many batches each site has.", "1 per site", uses_expression=False))
 COVERAGE = _declare(
-    Release("coverage", "For each feature, how many sites have values, and how many values each level has.")
+    Release(
+        "coverage",
+        "For each feature, how many sites have values, and how many values each level has.",
+        "1 per feature and level",
+    )
 )
 BATCH_PRESENCE = _declare(
     Release(
         "batch-presence",
         "For each feature, whether each single batch has no values, a few, or at least five (limma's centring).",
+        "1 per feature and 26 batches",
         bound=2.0**52,
     )
 )
 BATCH_FAULTS = _declare(
-    Release("batch-faults", "For each feature, how many batches have few values, a single one, or only equal ones.")
+    Release(
+        "batch-faults",
+        "For each feature, how many batches have few values, a single one, or only equal ones.",
+        "2 per feature",
+    )
 )
 ROUGH_DESIGN = _declare(
     Release(
         "rough-design",
         "For each feature, roughly how much the samples that have a value say about the shared coefficients.",
+        "1 per feature and pair of coefficients",
         resolution=2.0**-6,
     )
 )
-VETOES = _declare(Release("vetoes", "For each feature, how many sites keep its sums closed to protect one sample."))
+VETOES = _declare(
+    Release("vetoes", "For each feature, how many sites keep its sums closed to protect one sample.", "1 per feature")
+)
 DESIGN_BY_FEATURE = _declare(
     Release(
         "design-by-feature",
         "For each feature, sums and products of the covariates over the samples that have a value.",
+        "1 per feature and pair of coefficients",
         resolution=2.0**-64,
         bound=2.0**52,
     )
@@ -287,6 +342,7 @@ NORMAL_EQUATIONS = _declare(
     Release(
         "normal-equations",
         "For each feature, its products with the shared covariates and itself, less batch or patient means.",
+        "1 per feature and pair of coefficients",
         resolution=2.0**-64,
         bound=2.0**52,
     )
@@ -295,18 +351,22 @@ LOG_COUNT_EQUATIONS = _declare(
     Release(
         "log-count-equations",
         "For each gene, the sum of its log counts and their weighted products with the shared covariates (voom).",
+        "1 per feature and pair of coefficients, twice",
         resolution=2.0**-18,
         exact_resolution=2.0**-50,
         bound=2.0**34,
     )
 )
 FEATURE_SUMS = _declare(
-    Release("feature-sums", "For each feature, the sum of its values.", resolution=2.0**-30, bound=2.0**30)
+    Release(
+        "feature-sums", "For each feature, the sum of its values.", "1 per feature", resolution=2.0**-30, bound=2.0**30
+    )
 )
 CENTRES = _declare(
     Release(
         "centres",
         "For each feature, a weighted mean of the batch means. Where limma's centring needs it, one batch's mean.",
+        "1 per feature",
         resolution=2.0**-64,
         bound=2.0**52,
     )
@@ -315,6 +375,7 @@ BATCH_SPREADS = _declare(
     Release(
         "batch-spreads",
         "For each feature, how its values and residuals spread in each batch, if batches span sites (ComBat).",
+        "3 per feature and batch",
         resolution=2.0**-64,
         bound=2.0**52,
     )
@@ -323,6 +384,7 @@ VARIANCE_PARTS = _declare(
     Release(
         "variance-parts",
         "For each feature, roughly how far batch means, kept terms and residuals spread.",
+        "9 per feature, and more if batches span sites",
         resolution=2.0**-5,
     )
 )

@@ -10,13 +10,13 @@ from typing import Annotated
 import typer
 
 import fedomics
-from fedomics.cli import evaluate, evidence, export, local, network, predict, preparing
+from fedomics.cli import evaluate, evidence, export, local, network, predict, preparing, ui
 from fedomics.version import software
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for module in (local, preparing, network, predict, evaluate, evidence, export):
+for module in (local, ui, preparing, network, predict, evaluate, evidence, export):
     app.add_typer(module.commands)
 
 

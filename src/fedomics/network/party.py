@@ -21,7 +21,7 @@ from fedomics.network.participation import data_digest, participation, values_di
 from fedomics.network.plan import Plan
 from fedomics.network.trust import Doorkeeper
 from fedomics.report.assemble import assemble, site_result
-from fedomics.report.consent import describe, describe_addition, releases_of
+from fedomics.report.consent import describe, describe_addition
 from fedomics.report.folder import check_folder
 from fedomics.report.result import Result
 from fedomics.run import take_part
@@ -116,7 +116,6 @@ class CompensatorParty:
     def __init__(self, plan: Plan, run: RunFolder, operator: Operator) -> None:
         self._plan, self._operator = plan, operator
         self._doorkeeper = Doorkeeper(plan, COMPENSATOR, {}, run, operator)
-        releases_of(plan.study)  # declares those of the study's methods
 
     def is_approved(self, more: str = "") -> bool:
         return self._operator.approves(self.description() + more)

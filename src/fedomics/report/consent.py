@@ -1,6 +1,7 @@
 """A study in plain words, for the person who must approve it."""
 
 import json
+import math
 import textwrap
 
 from fedomics.boundary.history import Addition
@@ -14,6 +15,15 @@ from fedomics.study.steps import Step
 from fedomics.text import printable
 
 _WIDTH = 110
+_PAGE = """# Releases
+
+Every kind of sum that can leave a site. The gate sends nothing else, and records each in the ledger first.
+`fedomics check` lists those of one study. Coefficients are the shared ones, and rounding is at protected precision.
+This page is generated from the declarations in `src/fedomics/boundary`.
+
+| Release | What its total says | Numbers | Rounding |
+|---|---|---|---|
+"""
 _PURPOSES = {
     "edger-lrt": "test genes for differential expression (edgeR, likelihood ratio)",
     "edger-ql": "test genes for differential expression (edgeR, quasi-likelihood)",
@@ -59,7 +69,12 @@ def describe(study: Study) -> str:
         *(line for number, step in enumerate(study.steps, start=1) for line in _step(number, step)),
         "",
         "What can leave this site: masked sums, of which only the total over all sites is opened.",
-        *(f"  {release.name}: {release.reveals}" for release in releases_of(study)),
+        *(f"  {release.name}: {release.reveals} Numbers: {release.size}." for release in releases_of(study)),
+        *(
+            f"  In {step.name}, coefficients number {_coefficients(study, step)}."
+            for step in study.steps
+            if step.model != "~ 1"
+        ),
         "",
         "Sample ids, each sample's values, local level names, file names and error messages stay here.",
     ]
@@ -80,6 +95,20 @@ def describe_addition(addition: Addition) -> str:
 
 def _wrapped(lines: list[str]) -> str:
     return "\n".join(textwrap.fill(printable(line), _WIDTH, subsequent_indent=" " * 6) for line in lines)
+
+
+def releases_page() -> str:
+    """docs/releases.md"""
+    rows = [f"| `{r.name}` | {r.reveals} | {r.size} | {_rounding(r)} |" for r in DECLARED.values()]
+    return _PAGE + "\n".join(rows) + "\n"
+
+
+def _rounding(release: Release) -> str:
+    return "whole" if release.resolution == 1 else f"2^{math.log2(release.resolution):.0f}"
+
+
+def _coefficients(study: Study, step: Step) -> int:
+    return len(study.formulas[step.model].columns)
 
 
 def _kind(kind: Kind) -> str:
