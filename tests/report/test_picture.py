@@ -111,3 +111,10 @@ def test_no_eigenvector_of_the_total_is_an_outlier(size):
     rows = np.column_stack([np.ones(60), sites.reshape(60, -1)])
     assert likeness(rows.T @ rows) > 0.8
     assert likeness(sum(_blurred_products(values, 5, 3, 0) for values in sites)) < 0.4
+
+
+def test_of_many_sites_only_the_largest_are_drawn():
+    files = fedomics.simulate(STUDY, cohort([6] * 12 + [8, 8], features=64)[1]).files()
+    assert b"The 12 largest of 14 groups" in files["report.html"]
+    assert b"site13 (n = 8)" in files["sites/site9/report.html"]
+    assert b"s9-0: site9" in files["sites/site9/report.html"]

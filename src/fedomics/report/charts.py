@@ -35,9 +35,10 @@ def group_plot(
     rows = [] if groups is None else list(groups.itertuples())
     outlines = [_ellipse(row.PC1, row.PC2, row.variance1, row.covariance, row.variance2) for row in rows]
     own = np.empty((2, 0)) if points is None else points.scores.to_numpy(float).T
-    keys = {name: Key.nth(name, number) for number, name in enumerate(order)}
     sizes = {row.group: f" (n = {row.samples:,})" for row in rows}
     present = {*sizes, *(points.groups if points else ())}
+    listed = order if len(order) <= _MOST_NAMED else [name for name in order if name in present]
+    keys = {name: Key.nth(name, number) for number, name in enumerate(listed)}
     legend = [key._replace(label=name + sizes.get(name, "")) for name, key in keys.items() if name in present and name]
 
     x, y = (Axis.over(name, values) for name, values in zip(axes, np.hstack([own, *outlines]), strict=True))

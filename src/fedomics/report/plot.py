@@ -1,11 +1,12 @@
 """A figure as SVG. All styling is in attributes, so a saved figure looks the same in any program."""
 
 import json
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from numpy.typing import ArrayLike
 
 from fedomics.stats.arrays import Floats
@@ -24,7 +25,7 @@ _SHAPES = (  # about the current point
     "m0-5l5 5-5 5-5-5z",
     "m0 5l4.8-8.4h-9.6z",
 )
-_MOST_KEYS, _SPARSE = 12, 1500
+_MOST_KEYS, _SPARSE = 13, 1500
 
 
 class Axis(NamedTuple):
@@ -178,8 +179,8 @@ class Plot:
         return self._left + across * (_RIGHT - self._left), self._bottom - up * (self._bottom - self._top)
 
     def _points(self, xs: ArrayLike, ys: ArrayLike) -> str:
-        places: Iterable[tuple[float, float]] = zip(*self._place(xs, ys), strict=True)
-        return " ".join(f"{x:.1f},{y:.1f}" for x, y in places if np.isfinite(x + y))
+        places = np.column_stack(self._place(xs, ys)).tolist()
+        return " ".join([f"{x:.1f},{y:.1f}" for x, y in places if math.isfinite(x + y)])
 
     def _marker(self, x: float, y: float, key: Key, tip: str) -> None:
         self._add(
@@ -204,8 +205,9 @@ def _width(text: str) -> float:
 
 
 def _tag(name: str, content: str, **attributes: object) -> Markup:
-    pairs = Markup().join(
-        Markup(' {}="{}"').format(key.replace("_", "-"), round(value, 2) if isinstance(value, float) else value)
+    """Text is escaped, unless it is `Markup` already."""
+    pairs = (
+        ' {}="{}"'.format(key.replace("_", "-"), f"{value:.5g}" if isinstance(value, float | int) else escape(value))
         for key, value in attributes.items()
     )
-    return Markup("<{0}{1}>{2}</{0}>").format(name, pairs, content)
+    return Markup(f"<{name}{''.join(pairs)}>{escape(content)}</{name}>")

@@ -15,7 +15,7 @@ OWN_POINTS = "Points are this site's samples. Ellipses are the groups over all s
 
 _STAGES = {"before": ORANGE, "after": BLUE}
 _SHARES = np.linspace(0, 1, 21)
-_MOST_BARS = 12
+_MOST_BARS, _MOST_GROUPS = 12, 12
 
 
 def findings(step: StepView) -> Iterator[str]:
@@ -57,10 +57,12 @@ def _pictures(step: StepView, own: Own | None) -> Iterator[Figure]:
         for stage in _STAGES:
             axes = [f"PC{number} (about {step.figures[f'pc{number}_{stage}']:.0%})" for number in (1, 2)]
             rows = groups[(groups["by"] == by) & (groups.index == stage)]
+            largest = rows.nlargest(_MOST_GROUPS, "samples")
+            fewer = f" The {_MOST_GROUPS} largest of {len(rows):,} groups are drawn." * (len(rows) > _MOST_GROUPS)
             points = own.points(own.tables["pca"][[f"PC1_{stage}", f"PC2_{stage}"]], by) if own else None
-            svg = charts.group_plot(f"PCA by {by}, {stage} correction", axes, rows, points, step.levels(by))
+            svg = charts.group_plot(f"PCA by {by}, {stage} correction", axes, largest, points, step.levels(by))
             how = f"An approximate PCA of {step.figures['pca_features']:,} features."
-            yield Figure(svg, (OWN_POINTS if own else ELLIPSES) if stage == "before" else how)
+            yield Figure(svg, ((OWN_POINTS if own else ELLIPSES) if stage == "before" else how) + fewer)
 
 
 def _shares(step: StepView, part: str, name: str) -> Figure:

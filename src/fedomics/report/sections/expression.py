@@ -1,7 +1,6 @@
 """Differential expression: a section for each test, and one for the model."""
 
 import base64
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,14 +10,13 @@ import pandas as pd
 from fedomics.report import charts
 from fedomics.report.charts import Figure
 from fedomics.report.plot import BLUE, GREY, INK, RED, Axis, Key, Plot
-from fedomics.report.sections.section import Listing, Section, StepView
+from fedomics.report.sections.section import Listing, Section, StepView, name_column, names_of
 from fedomics.report.summary import FDR_LEVEL
 from fedomics.stats.arrays import Floats
 
 _FIRST_ROWS, _LABELS = 15, 5
 _P_VALUES = ("PValue", "P.Value", "FDR", "adj.P.Val")
 _SMALLEST = 5e-324
-_NAME_COLUMN = re.compile(r"symbol|name|^genes?$", re.IGNORECASE)
 _SCORE = "\N{MINUS SIGN}log10 p-value"
 
 
@@ -31,7 +29,7 @@ class _Test:
         self.called = (table[self.fdr] < FDR_LEVEL).to_numpy()
         self.unit = "features" if step.keys["method"] == "limma" else "genes"
         self.abundance = "Average log intensity" if self.unit == "features" else "Average log2 counts per million"
-        self.name_column = next((str(c) for c in table.select_dtypes(exclude="number") if _NAME_COLUMN.search(c)), None)
+        self.name_column = name_column(table)
         self.ranking = np.argsort(table[self.p].to_numpy(), kind="stable")
         self.has_errors = "t" in table and not step.keys["tests"][name]["lfc"]  # as logFC over t
         self.up, self.down = self._directions()
@@ -101,8 +99,7 @@ def _scatter(
     for _, colour, chosen in [("", GREY, ~called), *layers]:
         plot.cloud(xs[chosen], ys[chosen], colour)
     for row in (row for *_, chosen in layers for row in test.ranking[chosen[test.ranking]][: _LABELS * named]):
-        name = test.table[test.name_column].iloc[row] if test.name_column else None
-        plot.label(xs[row], ys[row], name if isinstance(name, str) and name else test.table.index[row])
+        plot.label(xs[row], ys[row], *names_of(test.table.iloc[[row]]))
     return plot, {"source": _source_id(test), "x": x[0], "y": y[0]}
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from fedomics.report import charts
 from fedomics.report.charts import Figure
 from fedomics.report.sections.correction import ELLIPSES, OWN_POINTS
-from fedomics.report.sections.section import Listing, Own, Section, StepView, listed
+from fedomics.report.sections.section import Listing, Own, Section, StepView, listed, names_of
 
 _TOP_FEATURES, _MOST_SITES = 20, 40
 _METRICS = {"mcc": "MCC", "f1": "F1", "balanced_accuracy": "balanced accuracy", "auc": "AUC"}
@@ -128,7 +128,8 @@ def _forest(step: StepView) -> Section:
         svg = charts.bars("Held-out scores per site" + ", clean" * has_leaked, "Score", scores, ".2f", most=1)
         caption = "Each site is predicted by a forest grown without it. A site with one class has no MCC or AUC."
         section.figures.append(Figure(svg, caption))
-    top = tables["importance"][["importance"]].head(_TOP_FEATURES)
+    top = tables["importance"].head(_TOP_FEATURES)
+    top = top[["importance"]].set_axis(names_of(top))
     svg = charts.bars("Top features", "Share of the decrease in Gini impurity", top, ".2%", ".1%")
     section.figures.append(Figure(svg, f"All features are in {step.folder}/importance.tsv."))
 

@@ -1,10 +1,12 @@
 """What a section is made from, and what it holds."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from fedomics.report.charts import Figure, Points
 from fedomics.report.portrait import Portrait
@@ -73,6 +75,24 @@ class StepView:
 def of_matrix(named: Mapping[str, Any], matrix: str) -> dict[str, Any]:
     prefix = matrix and f"{matrix}/"
     return {name.removeprefix(prefix): entry for name, entry in named.items() if name.startswith(prefix)}
+
+
+def name_column(table: pd.DataFrame) -> str | None:
+    """The column of the study's annotation that names the features."""
+    return next(
+        (
+            name
+            for name in table
+            if re.search(r"symbol|name|^genes?$", name, re.IGNORECASE) and not is_numeric_dtype(table[name])
+        ),
+        None,
+    )
+
+
+def names_of(table: pd.DataFrame) -> list[str]:
+    """Each feature's name, or else its id."""
+    names = table[column] if (column := name_column(table)) else table.index
+    return [name if isinstance(name, str) and name else id_ for name, id_ in zip(names, table.index, strict=True)]
 
 
 def listed(words: Sequence[str]) -> str:

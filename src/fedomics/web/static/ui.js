@@ -20,14 +20,18 @@ function showPage(html) {
   prepare();
 }
 
+function refuse(place, textContent) {
+  for (const old of all(".refusal")) old.remove();
+  place.append(Object.assign(document.createElement("p"), { className: "problem refusal", role: "alert", textContent }));
+}
+
 async function submit(form, submitter) {
   const response = await fetch(form.getAttribute("action"), { method: "POST", body: new FormData(form, submitter) });
   const text = await response.text();
+  for (const field of response.ok ? all("[data-kept]", form) : []) sessionStorage.removeItem(keptAs(field));
   if (!response.ok) {
-    for (const old of all(".refusal")) old.remove();
     for (const input of all("[type=file]", form)) input.value = "";
-    const refusal = Object.assign(document.createElement("p"), { className: "problem refusal", role: "alert", textContent: text });
-    (submitter?.closest("aside") ?? form).append(refusal);
+    refuse(submitter?.closest("aside") ?? form, text);
   } else if (response.url === location.href.split("#")[0]) showPage(text);
   else location.assign(response.url);
 }
@@ -100,7 +104,13 @@ function prepare() {
 addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
   event.preventDefault();
-  send(event.target, event.submitter);
+  // A sample that was typed in to be left out, but not saved, would take part.
+  const unsaved = all("[data-kept]").find((field) => field.form !== event.target && field.value !== field.defaultValue);
+  if (unsaved && event.target.matches("[data-after-saving]")) {
+    unsaved.closest("details").open = true;
+    unsaved.focus();
+    refuse(unsaved.form, "Save this change first.");
+  } else send(event.target, event.submitter);
 });
 addEventListener("change", ({ target }) => target.matches("[data-submits]") && send(target.form));
 addEventListener("input", ({ target }) => {
