@@ -8,6 +8,7 @@ import pandas as pd
 from fedomics.drafts.survey import Survey
 from fedomics.errors import InputError
 from fedomics.inputs.cells import MISSING, as_numbers, as_text, without_point_zero, without_versions
+from fedomics.inputs.sheet import with_study_names
 from fedomics.study.formula import SITE, Kind
 from fedomics.study.steps import NORM_FACTOR
 from fedomics.study.toml import key, quoted
@@ -25,7 +26,7 @@ _DATE = r"\d{4}-\d\d-\d\d.*|\d+[/.]\d+[/.]\d+|[A-Z][a-z]{2} \d\d \d{4}"
 
 
 def draft_study(found: Survey) -> str:
-    sheet = found.sheet.rename(columns=found.settings.columns).drop(index=found.settings.exclude, errors="ignore")
+    sheet = with_study_names(found.sheet, found.settings).drop(index=found.settings.exclude, errors="ignore")
     usable = ~sheet.columns.str.casefold().duplicated() & ~sheet.columns.str.contains(r"[`\x00-\x1f]")
     sheet = sheet.loc[:, usable & ~sheet.columns.str.casefold().isin(("", SITE, NORM_FACTOR))]
     least = found.settings.policy.smallest_group

@@ -12,11 +12,11 @@ from fedomics.errors import InputError, some
 from fedomics.inputs import folder as files
 from fedomics.inputs.cells import as_numbers, as_text
 from fedomics.inputs.formats.content import Content, Location
-from fedomics.inputs.formats.per_sample import find_samples
+from fedomics.inputs.formats.sample_files import find_samples
 from fedomics.inputs.formats.tables import SHEET, TABLE_NAME
 from fedomics.inputs.matrix import sample_names
 from fedomics.inputs.review import Review
-from fedomics.inputs.sample_ids import match_ids
+from fedomics.inputs.sample_ids import match_ids, samples_are_rows
 from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import id_column, with_sample_ids
 from fedomics.inputs.sources import Folder
@@ -61,7 +61,7 @@ def survey(path: Path, rules: InputRules | None) -> Survey:
     if sheet is not None:
         settings = settings.model_copy(update={"sample_id": own.sample_id or id_column(sheet, table, settings)})
         sheet = with_sample_ids(sheet, settings.sample_id, review)
-        if not table.columns.isin(sheet.index).any() and table.index.isin(sheet.index).any():
+        if samples_are_rows(table, sheet.index.tolist(), settings.rename):
             table = table.loc[:, table.columns.isin(sample_names(table))].T
     table = table.loc[:, table.columns.isin(sample_names(table))]
     if table.empty:

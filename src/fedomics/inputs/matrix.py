@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import as_numbers, as_text, is_summary_row
+from fedomics.inputs.cells import as_numbers, as_text, is_summary_row, without_point_zero
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.feature_ids import one_row_each
 from fedomics.inputs.formats.content import Content
 from fedomics.inputs.review import Review
-from fedomics.inputs.sample_ids import match_ids, mismatch
+from fedomics.inputs.sample_ids import match_ids, mismatch, samples_are_rows
 from fedomics.inputs.values import count_problems, intensity_problems
-from fedomics.stats.arrays import Floats
+from fedomics.stats.arrays import Bools, Floats
 from fedomics.study.rules import InputRules
 
 _NUMERIC_ANNOTATION = re.compile(
@@ -52,6 +52,9 @@ def check_matrix(
         return Cohort.of_samples(roll.samples.iloc[:0])
     if others:
         review.note(f"left out the annotation columns {some(others)}")
+    if (copied := _are_variables(table, roll.samples)).any():
+        review.note(f"left out {some(table.index[copied])}: the matrix repeats the sheet's values")
+        table = table[~copied]
     if not len(table):
         raise InputError("there are no features")
 
@@ -82,15 +85,14 @@ def _by_sample(table: pd.DataFrame, roll: Roll, review: Review) -> tuple[pd.Data
     """The features, under the samples that are found, in the sheet's order; and the names of other columns."""
     table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
     listed = set(roll.listed)
-    names = match_ids(table.columns.tolist(), listed, roll.rename)
-    if listed.isdisjoint(names) and table.index.str.lower().isin([n.lower() for n in (*listed, *roll.rename)]).any():
+    if samples_are_rows(table, listed, roll.rename):
         review.note("the samples are rows")
         about = [index for index, (name, cells) in enumerate(table.items()) if _is_words(cells)]
         if about:
             review.note(f"left out the columns of text {some(table.columns[about])}")
             table = table.iloc[:, np.delete(np.arange(table.shape[1]), about)]
         table = table.T
-        names = match_ids(table.columns.tolist(), listed, roll.rename)
+    names = match_ids(table.columns.tolist(), listed, roll.rename)
 
     times, wanted = Counter(names), roll.samples.index.tolist()
     if twice := [name for name in wanted if times[name] > 1]:
@@ -111,6 +113,17 @@ def _by_sample(table: pd.DataFrame, roll: Roll, review: Review) -> tuple[pd.Data
         table = table[~summaries]
     strangers = set(unlisted)
     return table.set_axis(found, axis=1), [names[index] for index in others if names[index] not in strangers]
+
+
+def _are_variables(table: pd.DataFrame, samples: pd.DataFrame) -> Bools:
+    """An age or a batch number beside the features is not one of them, though a protein may be named like one."""
+    variables = {str(name).lower(): as_text(cells.loc[table.columns]) for name, cells in samples.items()}
+    names = table.index.str.lower()
+    copied = np.asarray(names.isin(list(variables)))
+    for row in np.flatnonzero(copied):
+        own = without_point_zero(as_text(table.iloc[row])).str.lower()
+        copied[row] = own.equals(variables[names[row]].str.lower())
+    return copied
 
 
 def _is_words(cells: pd.Series) -> bool:

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+import pandas as pd
+
 from fedomics.errors import some
-from fedomics.inputs.cells import folded
+from fedomics.inputs.cells import as_text, folded
 from fedomics.study.toml import quoted
 
 _EXTENSION = re.compile(
@@ -54,6 +56,17 @@ def match_ids(names: Sequence[str], listed: Collection[str], rename: Mapping[str
         return next(filter(None, alike), distinct[0] if distinct else name)
 
     return list(map(match, names, spellings))
+
+
+def samples_are_rows(table: pd.DataFrame, listed: Collection[str], rename: Mapping[str, str]) -> bool:
+    """Whether `listed` ids fill more of the rows than of the columns. Numbered samples also match some Entrez ids."""
+    rows = as_text(table.index).str.lower()
+    found = rows[rows.isin([name.lower() for name in (*listed, *rename)])]
+    if found.empty or (found.str.isdigit().all() and 2 * len(found) < len(rows)):
+        return False
+    columns = pd.Index(match_ids(as_text(table.columns).tolist(), listed, rename), dtype=str)
+    named = columns.isin([*listed, *map(_as_r_would, listed)]).sum()
+    return bool(len(found) * len(columns) > named * len(rows))
 
 
 def likely_pairs(unlisted: Sequence[str], absent: Sequence[str]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """The sample sheet: which samples take part, and their variables as the study declares them."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,12 +10,14 @@ from fedomics.errors import InputError, some
 from fedomics.inputs.cells import MISSING, as_numbers, as_text, folded, without_point_zero
 from fedomics.inputs.formats.content import flat, indexed_by
 from fedomics.inputs.review import Review
-from fedomics.inputs.sample_ids import match_ids
+from fedomics.inputs.sample_ids import match_ids, samples_are_rows
 from fedomics.inputs.settings import Settings
 from fedomics.study.formula import SITE, Kind
 from fedomics.study.rules import InputRules
 from fedomics.study.steps import NORM_FACTOR
 from fedomics.study.toml import nearest, quoted, suggest
+
+_ID_WORD = re.compile(r"sample|library|patient|subject|name|id$", re.IGNORECASE)
 
 
 def id_column(sheet: pd.DataFrame, matrix: pd.DataFrame, settings: Settings) -> str | None:
@@ -26,7 +29,17 @@ def id_column(sheet: pd.DataFrame, matrix: pd.DataFrame, settings: Settings) -> 
         return [id_ if id_ in listed else None for id_ in match_ids(names, listed, settings.rename)]
 
     first = as_text(sheet.index)
-    if any(named(first)) or as_text(matrix.index).str.lower().isin(first.str.lower()).any():
+    if samples_are_rows(matrix, first.tolist(), settings.rename):
+        names = as_text(matrix.index).tolist()
+    if found := sum(map(bool, named(first))):
+        # Row numbers match numbered samples too, and would give each another's group.
+        if first.str.isdigit().all() and not _ID_WORD.search(str(sheet.index.name or "")):
+            for name, cells in ((str(name), as_text(column)) for name, column in sheet.items()):
+                if not cells.has_duplicates and not cells.equals(first) and sum(map(bool, named(cells))) >= found > 1:
+                    raise InputError(
+                        f"the first column and the column {name!r} could each be the samples' ids. Head the first one "
+                        f"`sample`, or put sample_id = {quoted(name)} in site.toml."
+                    )
         return None
     fitting = {}
     for name, column in sheet.items():
@@ -58,7 +71,7 @@ def check_sheet(sheet: pd.DataFrame, rules: InputRules, settings: Settings, revi
     for name in (*settings.levels, *settings.columns.values()):
         if name not in (known := [*rules.variables, *rules.columns, *rules.samples.keep, NORM_FACTOR]):
             review.note(f"site.toml maps {name!r}, which this study does not use. {suggest(name, known)}")
-    sheet = sheet.rename(columns=settings.columns)
+    sheet = with_study_names(sheet, settings)
     if any(name.casefold() == SITE and as_text(cells).nunique() > 1 for name, cells in sheet.items()):
         review.note("the sheet's column `site` is not used: all samples in one folder are one site")
 
@@ -89,6 +102,12 @@ def check_sheet(sheet: pd.DataFrame, rules: InputRules, settings: Settings, revi
     if factors is not None and len(wrong := samples.index[(factors < 1e-4) | (factors > 1e4)]):
         review.problem(f"{NORM_FACTOR} must be positive and near 1, and is not for {some(wrong)}")
     return samples
+
+
+def with_study_names(sheet: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """`[columns]` applied. As everywhere, a heading may be in another letter case."""
+    loose = {folded(own): name for own, name in settings.columns.items() if own not in sheet.columns}
+    return sheet.rename(columns=lambda own: settings.columns.get(own, loose.get(folded(own), own)))
 
 
 def _kept(

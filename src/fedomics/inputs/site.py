@@ -15,7 +15,7 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.folder import how_to_name
 from fedomics.inputs.matrix import Roll, check_matrix, sample_names
 from fedomics.inputs.review import Review
-from fedomics.inputs.sample_ids import match_ids
+from fedomics.inputs.sample_ids import match_ids, samples_are_rows
 from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import check_sheet, id_column, with_sample_ids
 from fedomics.inputs.sources import Folder, Matrix, Sheet, Site, Source, as_source, open_source
@@ -111,8 +111,9 @@ def _roll(sheet: Sheet | None, matrices: list[Matrix], rules: InputRules, settin
     # A mistyped id must not leave in the study a patient who was meant to be out.
     listed, unknown = [*ids, *settings.exclude], set(settings.exclude).difference(ids)
     for content in (matrix.content for matrix in matrices if unknown):
-        unknown -= {*match_ids(as_text(content.table.columns).tolist(), listed, settings.rename), *content.skipped}
-        unknown -= set(as_text(content.table.index))
+        table = content.table
+        own = table.index if samples_are_rows(table, listed, settings.rename) else table.columns
+        unknown -= {*match_ids(as_text(own).tolist(), listed, settings.rename), *content.skipped}
     if unknown and matrices:
         review.problem(f"site.toml: `exclude` lists {some(sorted(unknown))}, which is not a sample id here")
     return Roll(samples, listed, settings.rename)

@@ -150,8 +150,8 @@ class _Tables:
             content = from_anndata(table, kind, feature_id)
         else:
             limits.check_shape(*table.shape)
-            ids = ids or as_text(table.select_dtypes("number").columns).tolist()
-            content = recognise(with_ids(table, ids), "table", feature_id, self.settings.quantity)
+            listed, ids = ids, ids or as_text(table.select_dtypes("number").columns).tolist()
+            content = recognise(with_ids(table, ids), "table", listed, feature_id, self.settings.quantity)
         if not all(isinstance(given[name], pd.DataFrame) for name in _BESIDE if name in given):
             raise InputError("give lengths or offsets as a pandas DataFrame, like the counts")
         beside = [Beside(name, name, with_ids(given[name], ids)) for name in _BESIDE if name in given]
@@ -193,7 +193,7 @@ class Folder:
         content, beside = None, []
         with review.at(where.name):
             if where.path.is_dir():
-                content = read_samples(where, self.settings, self._tx2gene, review)
+                content = read_samples(where, self.settings, feature_id, self._tx2gene, review)
             else:
                 content = read_matrix(where, kind, expected, feature_id, self.settings.quantity)
         for name in _BESIDE if kind == "counts" else ():

@@ -6,7 +6,8 @@ import pandas as pd
 
 from fedomics.errors import InputError
 from fedomics.inputs.formats.content import Content
-from fedomics.inputs.formats.delimited import cells_of, decoded, parse_delimited, separator_of
+from fedomics.inputs.formats.delimited import decoded, parse_delimited
+from fedomics.inputs.formats.layout import cells_of, separator_of
 
 START = re.compile(rb'(?:\xef\xbb\xbf)?\s*"?!(Series|Sample)_')
 

@@ -1,12 +1,8 @@
 """A folder with a file per sample, from STAR, HTSeq, featureCounts, the GDC, Salmon, kallisto or RSEM."""
 
-import os
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,70 +11,29 @@ from fedomics.errors import InputError, some
 from fedomics.inputs import limits
 from fedomics.inputs.cells import as_numbers, as_text, is_summary_row
 from fedomics.inputs.formats import gct
-from fedomics.inputs.formats.content import Content, Location
-from fedomics.inputs.formats.delimited import cells_of, parse_delimited, separator_of
-from fedomics.inputs.formats.tables import ONE_SAMPLE, QUANTIFIERS
+from fedomics.inputs.formats.content import Content, Location, flat, indexed_by
+from fedomics.inputs.formats.delimited import parse_delimited
+from fedomics.inputs.formats.sample_files import COLUMNS, PLAIN, SALMON_GENES, SampleFile, find_samples
 from fedomics.inputs.formats.transcripts import to_genes
-from fedomics.inputs.formats.unpacking import PACKED, read_start, read_text_bytes
+from fedomics.inputs.formats.unpacking import read_text_bytes
 from fedomics.inputs.review import Review
 from fedomics.inputs.sample_ids import match_ids
 from fedomics.inputs.settings import Settings
 from fedomics.stats.arrays import Floats
 from fedomics.stats.threads import WORKERS
 
-_PLAIN, _SALMON_GENES = "HTSeq", "Salmon genes"  # the first is any table of ids and one column of counts
 _STRANDS = ("unstranded", "forward", "reverse")
-_COLUMNS = {name: marks[-3:] for name, marks in QUANTIFIERS.items()}
-_COLUMNS |= {"STAR": _COLUMNS["GDC"], _SALMON_GENES: _COLUMNS["Salmon"]}
-_FILE_NAME = re.compile(
-    rf".*\.(sf|results|tab|tsv|txt|csv|counts?|htseq|gct)({'|'.join(map(re.escape, PACKED))})?", re.IGNORECASE
-)
-_NOT_SAMPLES = re.compile(r"SJ\.out\.tab|\.summary|^(samples|tx2gene|ambig_info|flenDist|MANIFEST)\.", re.IGNORECASE)
-_GLIMPSE = 12  # lines
-_WHOLE = re.compile(r"\d+(\.0*)?")
-
-
-class _File(NamedTuple):
-    path: Path
-    name: str
-    program: str
-    header: bytes  # to put in front, where the program writes none
-
-
-def find_samples(where: Location) -> list[_File]:
-    """The files of one program. Its logs and other by-products are passed over."""
-    found: dict[str, list[_File]] = {}
-    for path in where.files:
-        if _FILE_NAME.fullmatch(path.name) and not _NOT_SAMPLES.search(path.name):
-            name = os.fsencode(path.relative_to(where.path).as_posix()).decode(errors="replace")
-            try:
-                program, header = _sniff(path)
-            except InputError as error:
-                raise InputError(f"{name}: {error}") from None
-            if not program and ONE_SAMPLE.fullmatch(path.name):
-                raise InputError(f"{name}: it is empty, or does not start as its program's files do. Copy it again.")
-            if program:
-                found.setdefault(program, []).append(_File(path, name, program, header))
-    for second_best, best in (("RSEM isoforms", "RSEM"), (_SALMON_GENES, "Salmon"), *((_PLAIN, p) for p in _COLUMNS)):
-        if best in found:
-            found.pop(second_best, None)
-    if len(found) > 1:
-        raise InputError(
-            f"there are files from {some(found)}. To choose, put a pattern such as "
-            'counts = "FOLDER/*/quant.sf" under [files] in site.toml.'
-        )
-    return next(iter(found.values()), [])
 
 
 def read_samples(
-    where: Location, settings: Settings, tx2gene: Callable[[], pd.Series | None], review: Review
+    where: Location, settings: Settings, feature_id: str | None, tx2gene: Callable[[], pd.Series | None], review: Review
 ) -> Content | None:
     """Each column is headed by its file's path. None if a file has a problem; `review` then has each."""
     files = find_samples(where)
     if not files:
         raise InputError("there is no file from STAR, HTSeq, featureCounts, the GDC, Salmon, kallisto or RSEM in it")
     taken, suffixes = {file.path for file in files}, {file.path.suffix for file in files}
-    if files[0].program == _PLAIN:  # nothing but their content tells these from by-products
+    if files[0].program == PLAIN:  # nothing but their content tells these from by-products
         others = [path.name for path in where.files if path not in taken and path.suffix in suffixes]
         if others:
             review.note(f"passed over {some(others)}: a sample's file has ids and one column of whole numbers")
@@ -91,14 +46,15 @@ def read_samples(
         return None
 
     first, values = stacked
-    program, ids = files[0].program, first.index
+    program = files[0].program
+    ids = indexed_by(flat(first), feature_id, "feature_id").index if feature_id else first.index
     tables = [pd.DataFrame(one.T, ids, [file.name for file in files], copy=False) for one in values]
-    if program == _PLAIN:
+    if program == PLAIN:
         content = Content(tables[0], program)
     elif program in ("STAR", "GDC"):
-        strand, note = _strand(values[:, :, ~is_summary_row(ids)].sum(axis=2), files, settings.strand)
+        strand, note = _strand(values[:, :, ~is_summary_row(first.index)].sum(axis=2), files, settings.strand)
         content = Content(tables[_STRANDS.index(strand)], program, notes=(note,))
-    elif program in ("RSEM", _SALMON_GENES) or settings.keep_transcripts:
+    elif program in ("RSEM", SALMON_GENES) or settings.keep_transcripts:
         content = Content(tables[2], program, lengths=tables[0])
     else:
         genes = tx2gene()
@@ -106,45 +62,18 @@ def read_samples(
     return replace(content, kind="counts", format=f"{len(files):,} {program} files", skipped=tuple(skipped))
 
 
-def _sniff(path: Path) -> tuple[str | None, bytes]:
-    """The program, and a header if it writes none."""
-    start = read_start(path)
-    lines = start.decode("utf-8-sig", "replace").splitlines()[:_GLIMPSE]
-    lines = [line for line in lines if line.strip(" \t,;") and not re.match(r'"?#(?!gene\t)', line)]
-    if gct.START.match(start) and lines:
-        return _PLAIN if re.findall(r"\d+", lines[0])[1:2] == ["1"] else None, b""
-    if len(lines) < 2 or b"\0" in start:
-        return None, b""
-    separator = separator_of(lines[1])
-    rows = [cells_of(line.rstrip(separator), separator) for line in lines]
-    for names in ({cell.casefold() for cell in row} for row in rows):
-        for program, marks in QUANTIFIERS.items():
-            if names.issuperset(map(str.casefold, marks)):
-                return _SALMON_GENES if program == "Salmon" and ".genes." in path.name else program, b""
-    top, row = rows[:2]
-    if top[0] == "N_unmapped" and len(top) == 4:
-        return "STAR", f"{separator.join(['gene', *_COLUMNS['STAR']])}\n".encode()
-    is_count = [bool(_WHOLE.fullmatch(cell)) for cell in row]
-    if top[0] == "Geneid" and "Length" in top:
-        return _PLAIN if len(top) == 7 else None, b""
-    if len(row) < 2 or not is_count[-1] or any(is_count[1:-1]):
-        return None, b""
-    header = separator.join(["gene", *["about"] * (len(top) - 2), "count"]).encode() + b"\n"
-    return _PLAIN, header if _WHOLE.fullmatch(top[-1]) else b""
-
-
-def _read(file: _File) -> tuple[pd.DataFrame, Floats]:
+def _read(file: SampleFile) -> tuple[pd.DataFrame, Floats]:
     data = read_text_bytes(file.path)
-    columns = [name.casefold() for name in _COLUMNS.get(file.program, ["count"] * bool(file.header))]
+    columns = [name.casefold() for name in COLUMNS[file.program]]
     if gct.START.match(data):
-        table = gct.parse_gct(data, None).table
+        table = gct.parse_gct(data, None).table.set_axis(columns, axis=1)
     else:
-        whole = file.header + bytes(data).removeprefix(b"\xef\xbb\xbf") if file.header else data
-        table = parse_delimited(whole, [*columns, "length"], as_text=False)
+        whole = file.header + bytes(data[file.start :]).removeprefix(b"\xef\xbb\xbf") if file.header else data
+        table = parse_delimited(whole, columns, as_text=False)
     table.index, table.columns = as_text(table.index), table.columns.str.casefold()
-    if (table.columns.has_duplicates and file.program != _PLAIN) or not set(columns) <= set(table.columns):
+    if any(list(table.columns).count(name) != 1 for name in columns):
         raise InputError(f"the header is not as {file.program} writes it. Copy the file again.")
-    numbers = as_numbers(table.iloc[:, -1:] if file.program == _PLAIN else table[columns]).T
+    numbers = as_numbers(table[columns]).T
     wrong = ~((numbers >= 0) & (numbers < np.inf))
     if file.program in ("STAR", "GDC"):
         wrong |= numbers != np.floor(numbers)
@@ -154,7 +83,7 @@ def _read(file: _File) -> tuple[pd.DataFrame, Floats]:
     return table, numbers
 
 
-def _stack(files: Sequence[_File], review: Review) -> tuple[pd.DataFrame, Floats] | None:
+def _stack(files: Sequence[SampleFile], review: Review) -> tuple[pd.DataFrame, Floats] | None:
     """The first file, and all files' numbers in its order as [columns, samples, features]."""
     try:
         first, numbers = _read(files[0])
@@ -179,7 +108,7 @@ def _stack(files: Sequence[_File], review: Review) -> tuple[pd.DataFrame, Floats
     return None if problems else (first, values)
 
 
-def _order(ids: pd.Index, first: pd.DataFrame, file: _File) -> np.ndarray:
+def _order(ids: pd.Index, first: pd.DataFrame, file: SampleFile) -> np.ndarray:
     differing = first.index.symmetric_difference(ids)
     if len(differing) or ids.has_duplicates or first.index.has_duplicates:
         raise InputError(
@@ -190,7 +119,7 @@ def _order(ids: pd.Index, first: pd.DataFrame, file: _File) -> np.ndarray:
     return ids.get_indexer(first.index)
 
 
-def _strand(totals: Floats, files: Sequence[_File], setting: str) -> tuple[str, str]:
+def _strand(totals: Floats, files: Sequence[SampleFile], setting: str) -> tuple[str, str]:
     """Which column to take, and a note. `totals` is [strands, samples], of the reads in genes."""
     names = np.array([file.name for file in files])[totals[1:].any(axis=0)]
     forward, reverse = totals[1:, totals[1:].any(axis=0)]

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +46,9 @@ _FRAGPIPE = _Program(
         *("Total Intensity", "MaxLFQ Unique Intensity", "MaxLFQ Total Intensity"),
     ),
 )
-_DIANN_ANNOTATION = r"Protein\.\w+|Genes|First\.Protein\.Description|N\.(\w+\.)?Sequences"
+_DIANN_ANNOTATION = r"Protein (Group|Ids|Names)|Genes|First Protein Description|N (\w+ )?Sequences"
 _DIANN = _Program(
-    "DIA-NN", ("protein.group", "genes"), ("Protein.Group",), rf"(?!(?:{_DIANN_ANNOTATION})$)(?P<sample>.+)", ()
+    "DIA-NN", ("protein group", "genes"), ("Protein Group",), rf"(?!(?:{_DIANN_ANNOTATION})$)(?P<sample>.+)", ()
 )
 
 _FLAGS = {
@@ -58,19 +59,24 @@ _FLAGS = {
     "only identified by site": "only identified by a modified site",
 }
 _PREFIXES = {r"rev_|decoy_": "a decoy", r"con__|contam_|(sp\|)?(cont_|crap-)": "a contaminant"}
-_NAMING_COLUMNS = ("protein", "protein.group", "protein ids", "majority protein ids")
+_NAMING_COLUMNS = ("protein", "protein group", "protein ids", "majority protein ids")
 
 
-def as_protein_table(table: pd.DataFrame, quantity: str | None, feature_id: str | None) -> Content | None:
-    """None if it is not one of these programs' tables."""
+def as_protein_table(
+    table: pd.DataFrame, listed: Collection[str], quantity: str | None, feature_id: str | None
+) -> Content | None:
+    """None if it is not one of these programs' tables. `listed` are the sheet's ids."""
     names = [str(table.index.name or ""), *as_text(table.columns)]
-    folded = [name.casefold() for name in names]
+    folded = [_spaced(name).casefold() for name in names]
     present = {name.removeprefix("majority ") for name in folded}
     program = next((known for known in (_MAXQUANT, _FRAGPIPE, _DIANN) if present.issuperset(known.marks)), None)
     if program is None or not (found := _quantities(program, names)):
         return None
-    if program is _DIANN and "precursor.id" in present:
+    if program is _DIANN and "precursor id" in present:
         raise InputError("this is DIA-NN's report of precursors. Give its protein table, report.pg_matrix.tsv.")
+    # The sheet may name its samples by whole headings, and so tells the quantity.
+    headed = {name: {at: names[at] for at in own} for name, own in found.items()}
+    found = {name: own for name, own in headed.items() if not set(own.values()).isdisjoint(listed)} or found
     chosen = _choose(program, found, quantity)
 
     whole = flat(table)
@@ -80,7 +86,7 @@ def as_protein_table(table: pd.DataFrame, quantity: str | None, feature_id: str 
             reasons[as_text(whole.iloc[:, place]).str.lower().isin(("+", "'+", "true"))] = _FLAGS[name]
         for prefix, reason in _PREFIXES.items() if name in _NAMING_COLUMNS else ():
             reasons[as_text(whole.iloc[:, place]).str.match(f"(?:{prefix})", case=False)] = reason
-    ids = feature_id or next(name for name in program.ids if name.casefold() in folded)
+    ids = feature_id or next(names[folded.index(name.casefold())] for name in program.ids if name.casefold() in folded)
     index = indexed_by(whole, ids, "feature_id").index
     places, samples = zip(*found[chosen].items(), strict=True)
     values = whole.iloc[:, list(places)].set_axis(index, axis=0).set_axis(list(samples), axis=1)
@@ -93,15 +99,20 @@ def as_protein_table(table: pd.DataFrame, quantity: str | None, feature_id: str 
     return Content(values[kept], program.name, "intensities", None, None, True, left_out, tuple(notes))
 
 
+def _spaced(heading: str) -> str:
+    """A table that went through R has dots or underscores for spaces."""
+    return heading.replace(".", " ").replace("_", " ")
+
+
 def _quantities(program: _Program, names: list[str]) -> dict[str, dict[int, str]]:
     """For each quantity, the places of its columns and their samples."""
     spelled = {quantity.casefold(): quantity for quantity in program.quantities}
     heading = re.compile(program.heading.format("|".join(sorted(spelled, key=len, reverse=True))), re.IGNORECASE)
     found: dict[str, dict[int, str]] = {}
     for place, name in enumerate(names):
-        if match := heading.fullmatch(name):
+        if match := heading.fullmatch(_spaced(name)):
             quantity = spelled[match["quantity"].casefold()] if spelled else ""
-            found.setdefault(quantity, {})[place] = match["sample"]
+            found.setdefault(quantity, {})[place] = name[slice(*match.span("sample"))]
     return found
 
 

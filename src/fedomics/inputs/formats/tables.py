@@ -33,6 +33,7 @@ QUANTIFIERS = {
 
 _FEATURE_COUNTS = ["geneid", "chr", "start", "end", "strand", "length"]
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP_START = b"\x1f\x8b"
 _R_FILES = (".rds", ".rda", ".rdata")
 
 
@@ -49,12 +50,14 @@ def read_matrix(
     content = _read(where, role, ids, feature_id, as_words=False)
     if content.format in ("AnnData", "GCT"):
         return content
-    return replace(recognise(content.table, content.format, feature_id, quantity), sheet=content.sheet)
+    return replace(recognise(content.table, content.format, ids, feature_id, quantity), sheet=content.sheet)
 
 
-def recognise(table: pd.DataFrame, container: str, feature_id: str | None, quantity: str | None) -> Content:
+def recognise(
+    table: pd.DataFrame, container: str, listed: Collection[str], feature_id: str | None, quantity: str | None
+) -> Content:
     """A program's table is known by its headings, so it may have been saved in any format, or be in memory."""
-    if proteins := as_protein_table(table, quantity, feature_id):
+    if proteins := as_protein_table(table, listed, quantity, feature_id):
         return proteins
     names = [str(table.index.name or ""), *as_text(table.columns)]
     if names[0] == "Status" and "Assigned" in table.index:
@@ -76,6 +79,8 @@ def _read(where: Location, role: str, expected: Collection[str], feature_id: str
     is_workbook, is_hdf5, is_parquet = start in _WORKBOOK_STARTS, start == b"\x89HDF", start == b"PAR1"
     if suffix in PACKED and (is_workbook or is_hdf5 or is_parquet):
         raise InputError("only text can be read while it is compressed. Unpack this file.")
+    if start.startswith(_GZIP_START):
+        raise InputError("this file is compressed with gzip. Add .gz to its name, or unpack it.")
     if is_hdf5:
         return read_h5ad(path, where.part, role, feature_id)
     if where.part and not is_workbook:

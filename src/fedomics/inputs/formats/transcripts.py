@@ -1,5 +1,7 @@
 """Transcripts summed to genes, with each sample's mean transcript length, as tximport does."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,8 @@ from fedomics.inputs.formats.unpacking import read_start
 
 _GENCODE = r"^[^|]+\|(ENS[A-Z]*G[^|]+)\|.*$"
 _MOST_READS_LOST = 0.2
+_TRANSCRIPT_HEADINGS = ("txname", "transcriptid", "targetid", "txid", "transcript", "tx", "transcriptname")
+_GENE_HEADINGS = ("geneid", "gene", "genename", "genesymbol")
 
 
 def read_tx2gene(where: Location) -> pd.Series:
@@ -18,11 +22,15 @@ def read_tx2gene(where: Location) -> pd.Series:
     table = flat(read_words(where, "tx2gene"))
     if table.shape[1] < 2 or b"\tgene_id " in read_start(where.path):
         raise InputError("give a table with transcript ids in its first column and gene ids in its second")
-    names = [str(name).casefold() for name in table.columns]
-    transcript = next((i for i, name in enumerate(names) if name.startswith(("tx", "transcript", "target"))), 0)
-    gene = next((i for i, name in enumerate(names) if name.startswith(("gene", "ensembl_gene")) and i != transcript), 1)
+    names = [re.sub(r"[\W_]|stable|ensembl|version", "", str(name).casefold()) for name in table.columns]
+
+    def first_of(headings: tuple[str, ...], default: int) -> int:
+        return next((names.index(heading) for heading in headings if heading in names), default)
+
+    transcript = first_of(_TRANSCRIPT_HEADINGS, 0)
+    gene = first_of(_GENE_HEADINGS, int(transcript == 0))
     transcripts, genes = (as_text(table.iloc[:, i]).insert(0, str(table.columns[i])) for i in (transcript, gene))
-    return pd.Series(genes, transcripts)[genes != ""]
+    return pd.Series(genes, transcripts)[~genes.isin(("", "NA"))]  # R writes NA where a transcript has no gene
 
 
 def to_genes(
