@@ -7,12 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fedomics.boundary.history import judge
 from fedomics.errors import PolicyError, some
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.feature_ids import id_system
 from fedomics.inputs.review import Review
 from fedomics.inputs.site import Checked, Site, inspect
 from fedomics.methods.agreement import own_problems
+from fedomics.network.home import Home
+from fedomics.network.participation import participation
+from fedomics.report.consent import describe_addition
 from fedomics.run import terms_of
 from fedomics.study.schema import Study
 
@@ -33,7 +37,14 @@ def check_site(study: Study, source: Site | Path) -> Verdict:
         policy.check_run(policy.min_sites, terms.exact, terms.normalizations, terms.revealing)
     except PolicyError as error:
         review.problem(str(error))
-    return Verdict(review, [*review.read, *review.notes, *_summary(study, checked)])
+    summary = [*review.read, *review.notes, *_summary(study, checked)]
+    if isinstance(source, Path) and not (review.problems or policy.public_data) and (history := Home(source).history()):
+        try:  # the sites are not known yet, so take them to be the last study's
+            addition = judge(participation(study, history[-1].sites, cohort), history, policy.min_group)
+            summary += describe_addition(addition).split("\n") if addition else []
+        except PolicyError as error:
+            review.problem(str(error))
+    return Verdict(review, summary)
 
 
 def _summary(study: Study, checked: Checked) -> Iterator[str]:
@@ -48,7 +59,7 @@ def _summary(study: Study, checked: Checked) -> Iterator[str]:
             yield f"{name}: {cells.min():g} to {cells.max():g}"
         else:
             yield f"{name}: {cells.nunique():,} levels, such as {some(cells.dropna().unique()[:3])}"
-    for name, layer in (cohort.layers or {"": cohort}).items():
+    for name, layer in cohort.matrices.items():
         for line in _about_matrix(layer, study.takes(name)):
             yield f"{name}: {line}" if name else line
     if policy.public_data:

@@ -70,6 +70,33 @@ def test_lone_values_are_known_to_the_site_that_holds_the_rest_and_so_it_refuses
     assert "the other sites hold only 1" in found.refusals["simulated"]
 
 
+def test_a_sample_that_is_far_noisier_than_the_rest_shows():
+    sites = complete_sites()
+    sites["b"].intensities["s21"] = 20 + 12 * (sites["b"].intensities["s21"] - 20)
+    found = fedomics.audit(helpers.steps(LIMMA | {"formula": "~ tissue"}), sites, **QUICK)
+    assert exposure(found)["s21"] > 0.6 > 0.1 > exposure(found).drop("s21").max()
+
+
+def test_a_large_harmless_matrix_does_not_hide_an_exposed_one():
+    proteins = pd.DataFrame(
+        np.random.default_rng(1).normal(20, 1, (3000, 48)), columns=helpers.fixture("samples").index
+    )
+    sites = {
+        name: fedomics.Site(
+            {"rna": site.counts}, site.samples, {}, {"protein": proteins[site.samples.index].rename(index="p{}".format)}
+        )
+        for name, site in helpers.sites().items()
+    }
+    steps = [
+        helpers.study("~ tissue", matrices=["rna"])["steps"][0],
+        LIMMA | {"formula": "~ tissue", "matrices": ["protein"]},
+    ]
+    found = fedomics.audit(
+        helpers.steps(*steps, matrices=["rna", "protein"], precision="exact"), sites, features=24, draws=80
+    )
+    assert exposure(found).max() > 0.9
+
+
 def fewer_genes(name, every):
     """The same samples and design, and a shorter table."""
     study, folders = helpers.real_study(name)

@@ -15,7 +15,9 @@ FORMULA = "~ age + tissue"
 def part(rows=slice(0, 30), counts=COUNTS, samples=SAMPLES, sites="abc", study=None):
     plan = Plan.new(Study.model_validate(study or helpers.study(FORMULA)), sites)
     own = samples.iloc[rows]
-    taken = participation(plan, load(fedomics.Site(counts[own.index], own), plan.study.input_rules).cohort)
+    taken = participation(
+        plan.study, plan.sites, load(fedomics.Site(counts[own.index], own), plan.study.input_rules).cohort
+    )
     for sample in taken.samples:
         sample.exposure = 0.2
     return taken
@@ -38,6 +40,10 @@ RENAMED = {"counts": COUNTS.add_prefix("x"), "samples": SAMPLES.add_prefix("x", 
         {"rows": slice(29, None, -1), "counts": COUNTS[::-1]},
         RENAMED,
         {"study": helpers.study(FORMULA, top={"name": "renamed", "masking": "compensator"})},
+        {
+            "study": helpers.steps(helpers.study(FORMULA)["steps"][0] | {"tests": {"renamed": helpers.TUMOUR}})
+            | {"variables": helpers.VARIABLES}
+        },
         {"rows": slice(30, 48)},
     ],
 )
@@ -54,6 +60,7 @@ def test_a_repeat_or_other_patients_need_nothing_more(keys):
         ({"rows": slice(1, 30), **RENAMED}, "samples differ"),
         ({"rows": slice(1, 30), "study": helpers.study("~ tissue")}, "samples differ"),
         ({"counts": changed(COUNTS, COUNTS.index[5], FIRST, 99999)}, f"values differ .* only in '{FIRST}'"),
+        ({"counts": COUNTS[1:].assign(**{FIRST: COUNTS[FIRST] * 2})}, f"values differ .* only in '{FIRST}'"),
         ({"samples": changed(SAMPLES, FIRST, "age", 99)}, f"sample sheet differs .* only in '{FIRST}'"),
     ],
 )
@@ -82,7 +89,8 @@ def test_two_parts_that_leave_one_sample_of_a_whole_are_refused():
 def test_what_adds_to_an_earlier_study_needs_a_fresh_approval(keys, reason):
     addition = judge(part(**keys), [part()], 5)
     assert reason in addition.earlier[0]
-    assert addition.before == 0.2 <= addition.together + 1e-9 < 0.7
+    assert addition.before == pytest.approx(0.2)
+    assert addition.before <= addition.together + 1e-9 < 0.7
 
 
 def test_a_variable_that_differs_in_one_sample_shows_in_the_joint_exposure():
@@ -92,3 +100,17 @@ def test_a_variable_that_differs_in_one_sample_shows_in_the_joint_exposure():
     )
     addition = judge(part(samples=sheet, study=study), [part()], 5)
     assert (addition.sample, addition.together > 0.95) == (FIRST, True)
+    third = judge(part(study=helpers.study("~ age", {"term": "age"})), [part(), part(samples=sheet, study=study)], 5)
+    assert third.before > 0.95
+
+
+def test_the_one_tumour_among_five_dropped_samples_shows_in_the_joint_exposure():
+    dropped = [0, 1, 2, 4, 6]
+    assert SAMPLES["tissue"].iloc[dropped].value_counts()["tumour"] == 1
+    addition = judge(part([row for row in range(30) if row not in dropped]), [part()], 5)
+    assert (addition.sample, addition.together > 0.95) == (SAMPLES.index[1], True)
+
+
+def test_a_study_that_is_only_waiting_makes_no_repeat_free():
+    other = helpers.study("~ tissue")
+    assert judge(part(study=other), [part(), part(study=other).model_copy(update={"released": False})], 5)

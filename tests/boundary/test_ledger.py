@@ -23,7 +23,7 @@ def test_a_ledger_reads_back_goes_on_and_is_summarised(tmp_path, lines):
     assert ledger.text() == "".join(lines)
     ledger.record(Entry(99, "lrt", "scores", 1234567, 1.0, 64, attempt=2))
     summary = summarize(*find_ledgers(tmp_path))
-    assert f"whole, and ends in {ledger.seal[:32]}" in summary
+    assert f"whole, and ends in {ledger.seal}" in summary
     assert "over 2 attempts" in summary
     assert "lrt: deviances, 299 numbers." in summary
 
@@ -58,4 +58,4 @@ def test_format_1_still_opens(tmp_path):
     entry = {"round": 1, "step": "", "release": "feature-count", "values": 1, "resolution": 1.0, "bits": 64}
     summary = summarize(written(tmp_path, [json.dumps(line) + "\n" for line in (heading, entry)]))
     assert "cannot be verified" in summary
-    assert "feature-count, 1 numbers" in summary
+    assert "feature-count, 1 number." in summary

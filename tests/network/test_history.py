@@ -24,6 +24,9 @@ def test_a_repeat_is_free_one_sample_less_is_refused_and_another_formula_needs_a
     sample = helpers.sites()[name].samples.index[3]
     (group.site(name) / "site.toml").write_text(f'exclude = ["{sample}"]')
     group.invite("third").join(name).fails(f"only in '{sample}'")
+    checked = group.start("check", group.study, group.site(name))
+    assert checked.ends() == 1
+    assert f"only in '{sample}'" in checked.output
     (group.site(name) / "site.toml").unlink()
 
     group.study.write_text(tomli_w.dumps(helpers.study("~ site + tissue")))

@@ -14,7 +14,12 @@ from fedomics.errors import ProtocolError
 from fedomics.stats.arrays import Floats, Ints
 
 _DOMINANCE = 4.0  # a number is about a feature if that one moves it this much more than the others do
-_UNKNOWN_WEIGHTS = (*PROFILES, "node-counts", "node-counts-without-site")  # a replay would know the site's secrets
+# Sums over many features at once, or with secret weights. A replay would grant the adversary all but one feature.
+NOT_EXAMINED = (
+    *("projected-covariance", "mixture-covariance", "group-positions", "site-positions", "cluster-sums", "cluster-fit"),
+    *("node-counts", "node-counts-without-site", "prediction-counts", "site-metrics"),
+)
+_UNKNOWN_WEIGHTS = (*PROFILES, *NOT_EXAMINED)
 
 
 class Equations(NamedTuple):

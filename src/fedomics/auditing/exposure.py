@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-import scipy.linalg
 
 from fedomics.auditing.attack import Evidence, attack
 from fedomics.auditing.equations import Equations
-from fedomics.auditing.model import Model, pooled_designs, samples_of
+from fedomics.auditing.model import Model, pooled_designs, samples_of, span
 from fedomics.auditing.transcript import Transcript
 from fedomics.stats.arrays import Floats
 from fedomics.stats.threads import in_parallel
@@ -20,7 +19,7 @@ GIVEN_AWAY = 0.95  # the exposure from which one value counts as known
 def measure(
     transcripts: Sequence[Transcript], model: Model, draws: list[Floats], equations: Sequence[Equations]
 ) -> pd.DataFrame:
-    """A row per adversary and sample. A site is an adversary to the others' samples."""
+    """A row per adversary and sample, with the largest figure of any matrix. A site attacks the others' samples."""
     names = [*model.samples.unique("site")]
     site_of = pd.Index(names).get_indexer(model.samples.get_level_values("site"))
     insiders = range(len(names) if len(names) > 1 else 0)
@@ -36,8 +35,8 @@ def measure(
         """[adversaries, designs, samples] beside local effects; [adversaries, samples] in all; and the guesses."""
         seen = ~np.isnan(model.values[:, at])
         deviations = np.nan_to_num((stacked[:, :, at] - means[:, at]) / spreads[:, at])
-        weights = (seen * (means[:, at] / spreads[:, at] if model.counts[at] else 1.0))[:, None]
-        bases = [[_basis(weights * part) for part in (local, np.hstack([local, shared]))] for local, shared in designs]
+        weights = (seen * (means[:, at] / spreads[:, at] if model.counts[at] else spreads[:, at]))[:, None]
+        bases = [[span(weights * part) for part in (local, np.hstack([local, shared]))] for local, shared in designs]
         recoveries = attack(_evidence(equations, at, names, len(draws)), deviations, site_of, insiders)
         shares = [[recovery.share(local) for local, _ in bases] for recovery in recoveries]
         whole = [recovery.share(np.empty((len(seen), 0))) for recovery in recoveries]
@@ -53,24 +52,25 @@ def measure(
     shares, whole, guesses = (
         np.stack(parts, axis=-1) for parts in zip(*in_parallel(one, range(len(model.features))), strict=True)
     )
-    tables = {}
+    tables, matrices = {}, model.features.get_level_values("matrix")
     for at, adversary in enumerate([RESULTS, OUTSIDER, *(names[insider] for insider in insiders)]):
-        exposure = np.fmax.reduce(_mean(shares[at]), axis=0).clip(0, 1)
-        table = pd.DataFrame({"exposure": exposure, **_reconstruction(model, guesses[at])}, model.samples)
+        each = [_figures(model, shares[at], guesses[at], matrices == name) for name in matrices.unique()]
+        table = pd.DataFrame(np.fmax.reduce(each).T, model.samples, ["exposure", "recovered", "exact_counts"])
         table["values_given_away"] = np.sum(whole[at] > GIVEN_AWAY, axis=1)
         tables[adversary if at < 2 else f"site {adversary}"] = table[site_of != at - 2]
     return pd.concat(tables, names=["adversary"])
 
 
-def _reconstruction(model: Model, guesses: Floats) -> dict[str, Floats]:
-    """What the guesses add to the fitted model, and how many counts they get right."""
-    missed, unexplained = (((model.values - guess) / model.spreads) ** 2 for guess in (guesses, model.means))
-    # A few wild values would swamp a sum of squares.
-    typical = [np.sqrt(np.minimum(squares, 25.0)) for squares in (missed, unexplained)]
-    recovered = 1 - (_mean(typical[0]) / np.maximum(_mean(typical[1]), 1e-6)) ** 2
+def _figures(model: Model, shares: Floats, guesses: Floats, own: np.ndarray) -> Floats:
+    """Over one matrix: the exposure, what the guesses add to the fitted model, and how many counts they get right."""
+    # Absolute errors, and capped, because a few wild values would swamp a sum of squares.
+    missed, unexplained = (
+        _mean(np.minimum(np.abs(model.values - guess) / model.spreads, 5.0)[:, own]) for guess in (guesses, model.means)
+    )
     right = np.rint(np.maximum(guesses, 0)) == np.rint(model.values)
-    exact = _mean(np.where(model.counts & ~np.isnan(model.values), right, np.nan))
-    return {"recovered": recovered.clip(0, 1), "exact_counts": exact}
+    exact = _mean(np.where(model.counts & ~np.isnan(model.values), right, np.nan)[:, own])
+    exposure = np.fmax.reduce(_mean(shares[..., own]), axis=0)
+    return np.clip([exposure, 1 - (missed / np.maximum(unexplained, 1e-6)) ** 2, exact], 0, 1)
 
 
 def _evidence(equations: Sequence[Equations], feature: int, names: list[str], draws: int) -> Evidence:
@@ -88,14 +88,6 @@ def _placed(columns: Floats, rows: np.ndarray, samples: int) -> Floats:
     placed = np.zeros((samples, columns.shape[1]))
     placed[rows] = columns
     return placed
-
-
-def _basis(columns: Floats) -> Floats:
-    return (
-        scipy.linalg.orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
-        if columns.size
-        else columns
-    )
 
 
 def _mean(values: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import scipy.linalg
 
-from fedomics.auditing.model import pooled_designs, samples_of
+from fedomics.auditing.model import pooled_designs, samples_of, span
 from fedomics.auditing.replay import Replay
 from fedomics.auditing.transcript import Transcript
 from fedomics.stats.arrays import Floats
@@ -36,6 +36,11 @@ def likeness(transcripts: Sequence[Transcript], insider: str | None) -> pd.Serie
             _largest(distinct, residuals), _largest(distinct * deviations, residuals * deviations, False)
         )
         found.append(pd.Series(largest, samples_of(transcript)))
+    for transcript in transcripts:
+        for step in transcript.study.steps:
+            if (published := transcript.run.hub.steps[step.name].shared.get("loadings")) is not None:
+                residuals, _ = _residuals(transcript, step, tuple(published.index))
+                found.append(pd.Series(_largest(published.to_numpy().T, residuals), samples_of(transcript)))
     return pd.concat(found, axis=1).max(axis=1) if found else pd.Series(dtype=float)
 
 
@@ -64,7 +69,7 @@ def _residuals(transcript: Transcript, step: Step, features: tuple[str, ...]) ->
     standard = np.nan_to_num((values - np.nanmean(values, axis=0)) / deviations)
     sites = scipy.linalg.block_diag(*(np.ones((table.shape[1], 1)) for table in tables))
     columns = np.hstack([sites, *(part for design in pooled_designs(transcript) for part in design)])
-    basis = scipy.linalg.orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
+    basis = span(columns)
     return standard - basis @ (basis.T @ standard), deviations
 
 

@@ -17,6 +17,7 @@ from fedomics.study.steps import Log2
 
 _DISPERSIONS = np.geomspace(0.005, 10, 80)
 _FIT_ROUNDS = 25
+_WIDE = 1.5
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,6 @@ class Model:
     spreads: Floats  # standard deviations
     counts: Bools  # which features are
     added: Floats  # to each feature before its log was taken; NaN if it came logged or counted
-    sizes: Floats  # each sample's library size, or NaN
 
     def draw(self, random: np.random.Generator) -> Floats:
         drawn = self.means + self.spreads * random.standard_normal(self.means.shape)
@@ -46,7 +46,7 @@ class Planter:
     def __init__(self, model: Model, site: str, cohort: Cohort) -> None:
         self._model, self._cohort = model, cohort
         self._rows = model.samples.get_indexer([(site, sample) for sample in cohort.samples.index])
-        self._layers = {name: replace(layer, values=layer.values.copy()) for name, layer in _layers(cohort).items()}
+        self._layers = {name: replace(layer, values=layer.values.copy()) for name, layer in cohort.matrices.items()}
         self._columns = {name: _places(layer, name, model.features) for name, layer in self._layers.items()}
 
     def cohort_with(self, values: Floats) -> Cohort:
@@ -81,7 +81,7 @@ def samples_of(transcript: Transcript) -> pd.MultiIndex:
 
 
 def fit_model(transcripts: Sequence[Transcript], watched: int, random: np.random.Generator) -> Model:
-    """A sample that several studies have is modelled as in the first."""
+    """So many features of each matrix are watched. A sample that several studies have is modelled as in the first."""
     first = transcripts[0].study
     analysed = _analysed(transcripts[0])
     for transcript in transcripts[1:]:
@@ -90,7 +90,8 @@ def fit_model(transcripts: Sequence[Transcript], watched: int, random: np.random
             raise StudyError("studies can be audited together only if they take the data on the same scale")
     if not len(analysed):
         raise StudyError("no feature is analysed by every one of these studies")
-    features = analysed[np.sort(random.permutation(len(analysed))[:watched])]
+    shuffled = analysed[random.permutation(len(analysed))]
+    features = shuffled[shuffled.to_frame(index=False).groupby("matrix").cumcount().to_numpy() < watched]
 
     matrices = features.get_level_values(0)
     starts = {name: next(step for step in first.steps if name in first.matrices_of(step)) for name in matrices.unique()}
@@ -98,8 +99,8 @@ def fit_model(transcripts: Sequence[Transcript], watched: int, random: np.random
     added = np.array([getattr(starts[name], "add", np.nan) for name in matrices])
     fits = [_fit(transcript, features, counts, added) for transcript in transcripts]
     samples = samples_of(transcripts[0]).append([*map(samples_of, transcripts[1:])])
-    values, means, spreads, sizes = (np.concatenate(parts)[~samples.duplicated()] for parts in zip(*fits, strict=True))
-    return Model(samples.unique(), features, values, means, spreads, counts, added, sizes)
+    values, means, spreads = (np.concatenate(parts)[~samples.duplicated()] for parts in zip(*fits, strict=True))
+    return Model(samples.unique(), features, values, means, spreads, counts, added)
 
 
 def _analysed(transcript: Transcript) -> pd.MultiIndex:
@@ -108,7 +109,7 @@ def _analysed(transcript: Transcript) -> pd.MultiIndex:
     pairs: dict[tuple[str, str], None] = {}
     for name, site in transcript.sites.items():
         left_out = transcript.run.sites[name].findings.left_out
-        for matrix, layer in _layers(site.cohort).items():
+        for matrix, layer in site.cohort.matrices.items():
             prefix = f"{matrix}:" * bool(matrix)
             step = next((s for s in study.steps if matrix in study.matrices_of(s) and not isinstance(s, Log2)), None)
             tables = transcript.run.hub.steps[step.name].shared if step else {}
@@ -122,7 +123,7 @@ def _fit(transcript: Transcript, features: pd.MultiIndex, counts: Bools, added: 
     values = np.vstack([_watched_values(site.cohort, features) for site in transcript.sites.values()])
     values[:, ~np.isnan(added)] = np.log2(values[:, ~np.isnan(added)] + added[~np.isnan(added)])
     columns = np.hstack([np.ones((len(values), 1)), *(part for d in pooled_designs(transcript) for part in d)])
-    columns = scipy.linalg.orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
+    columns = span(columns)
     sizes = {matrix: _library_sizes(transcript, matrix) for matrix in features[counts].unique(0)}
 
     means, spreads = np.full((2, *values.shape), np.nan)
@@ -132,7 +133,17 @@ def _fit(transcript: Transcript, features: pd.MultiIndex, counts: Bools, added: 
             means[seen, at], spreads[seen, at] = _fit_counts(values[seen, at], columns[seen], sizes[matrix][seen])
         else:
             means[seen, at], spreads[seen, at] = _fit_logs(values[seen, at], columns[seen])
-    return values, means, spreads, next(iter(sizes.values()), np.full(len(values), np.nan))
+    for matrix in features[~counts].unique(0):
+        own = features.get_level_values(0) == matrix
+        spreads[:, own] *= _wideness((values - means)[:, own] / spreads[:, own])[:, None]
+    return values, means, spreads
+
+
+def _wideness(residuals: Floats) -> Floats:
+    """A sample that is far noisier than the rest dominates every sum that it is in."""
+    spread = np.sqrt(np.nansum(residuals**2, axis=1) / np.maximum(np.sum(~np.isnan(residuals), axis=1), 1))
+    usual = max(float(np.median(spread)), 1e-3)
+    return np.where(spread > _WIDE * usual, spread, usual) if (spread > _WIDE * usual).any() else np.ones(len(spread))
 
 
 def _fit_logs(values: Floats, columns: Floats) -> tuple[Floats, float]:
@@ -168,7 +179,7 @@ def _library_sizes(transcript: Transcript, matrix: str) -> Floats:
 
 def _watched_values(cohort: Cohort, features: pd.MultiIndex) -> Floats:
     values = np.full((len(cohort.samples), len(features)), np.nan)
-    for name, layer in _layers(cohort).items():
+    for name, layer in cohort.matrices.items():
         columns = _places(layer, name, features)
         values[:, columns >= 0] = layer.values[:, columns[columns >= 0]]
     return values
@@ -180,8 +191,13 @@ def _places(layer: Cohort, matrix: str, features: pd.MultiIndex) -> np.ndarray:
     )
 
 
-def _layers(cohort: Cohort) -> dict[str, Cohort]:
-    return cohort.layers or {"": cohort}
+def span(columns: Floats) -> Floats:
+    """An orthonormal basis, whatever the columns' units."""
+    return (
+        scipy.linalg.orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
+        if columns.size
+        else columns
+    )
 
 
 def _local_columns(formula: Formula, sheet: pd.DataFrame) -> Floats:

@@ -1,5 +1,6 @@
 """The Python interface to the audit."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -38,6 +39,7 @@ class Audit:
     samples: pd.DataFrame  # a row per study, adversary, site and sample
     features: int  # that were watched
     releases: dict[str, float]  # how many opened numbers of each were about one feature, on average
+    not_examined: list[str]  # releases that were opened, and that the audit has no measure for
     refusals: dict[str, str]  # by study: why the sites' own policies would not have run it
 
     def worst(self) -> pd.DataFrame:
@@ -66,6 +68,8 @@ class Audit:
             "variance that the totals give back. The next two come from really rebuilding it. A value counts as known",
             "at an exposure of 95%.",
         ]
+        if self.not_examined:
+            lines += textwrap.wrap(f"NOT EXAMINED, as they mix many features: {', '.join(self.not_examined)}.", 110)
         return "\n".join(map(printable, lines))
 
 
@@ -90,6 +94,8 @@ def audit(
         )
     listed = [studies] if isinstance(studies, str | PathLike | Mapping) else studies
     loaded = [load_study(study, precision)[0] for study in listed]
+    if not loaded:
+        raise StudyError("give at least one study")
     transcripts: dict[str, Transcript] = {}
     refusals, clock = {}, Progress(visible=progress)
     with clock.showing():
@@ -125,8 +131,15 @@ def audit(
                 tables[view] = _with_likeness(table, seen)
 
     names = np.concatenate([one.release for one in found.values()])
+    opened = {one.release.name for transcript in transcripts.values() for one in transcript.opened}
     releases = (pd.Series(names).value_counts() / len(model.features)).to_dict()
-    return Audit(pd.concat(tables, names=["study"]), len(model.features), releases, refusals)
+    return Audit(
+        pd.concat(tables, names=["study"]),
+        len(model.features),
+        releases,
+        [name for name in equations.NOT_EXAMINED if name in opened],
+        refusals,
+    )
 
 
 def _with_likeness(table: pd.DataFrame, transcripts: Sequence[Transcript]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from fedomics.errors import PolicyError, some
 
@@ -19,6 +19,7 @@ _UNIQUE = 1e3  # odds at which a sample has a direction to itself
 class Sample(BaseModel):
     id: str
     values: dict[str, str]  # a digest for each matrix
+    probes: dict[str, str]  # a few single values, which can be compared when the tables have other rows
     cells: dict[str, str]  # of the sample sheet
     columns: list[float]  # what the totals weigh it by
     exposure: float | None = None  # as forecast in the run
@@ -32,6 +33,7 @@ class Participation(BaseModel):
     recipe: str  # a digest of all in the study that decides its sums
     sites: list[str]
     samples: list[Sample]
+    released: bool = Field(default=True, exclude=True)  # or it is only waiting to start
     blur: list[float]  # of each column: see `methods.influence.Columns`
 
 
@@ -49,16 +51,24 @@ def judge(new: Participation, history: Sequence[Participation], min_group: int) 
     ids = _common_ids([new, *history])
     own, *theirs = ({ids[id(sample)]: sample for sample in study.samples} for study in (new, *history))
     related = [(study, samples) for study, samples in zip(history, theirs, strict=True) if own.keys() & samples.keys()]
-    differences = [_compare(new, own, study, samples, min_group) for study, samples in related]
-    if not all(differences) or not related:
-        return None  # an exact repeat, or other patients
+    compared = [(pair, _compare(new, own, *pair, min_group)) for pair in related]
+    if any(study.released and not difference for (study, _), difference in compared):
+        return None  # an exact repeat
+    if not (related := [pair for pair, difference in compared if difference]):
+        return None
     _check_combinations([own, *theirs], min_group)
 
-    earlier = [f"{study.name}: {text}" for (study, _), text in zip(related, differences, strict=True)]
-    before = np.max([[getattr(samples.get(key), "exposure", 0) or 0 for key in own] for _, samples in related], axis=0)
-    old_odds, odds = (_odds(studies, [*own], len(new.sites)) for studies in (related, [*related, (new, own)]))
-    together = 1 - (1 - before) * np.minimum((1 + old_odds) / (1 + odds), 1)
-    return Addition(earlier, new.samples[int(together.argmax())].id, float(before.max()), float(together.max()))
+    # Each earlier run's own forecast is the best figure there is. The others' columns say how much they add to it.
+    samples = {key: sample for _, listed in (*related, (new, own)) for key, sample in listed.items()}
+    keys, sites = [*samples], len(new.sites)
+    forecasts = np.array([[getattr(listed.get(key), "exposure", 0) or 0 for key in keys] for _, listed in related])
+    alone = np.array([_odds([pair], keys, sites) for pair in related])
+    before, together = (
+        1 - np.min((1 - forecasts) * np.minimum((1 + alone) / (1 + _odds(studies, keys, sites)), 1), axis=0)
+        for studies in (related, [*related, (new, own)])
+    )
+    earlier = [f"{study.name}: {difference}" for (study, _), difference in compared if difference]
+    return Addition(earlier, samples[keys[together.argmax()]].id, float(before.max()), float(together.max()))
 
 
 def _common_ids(studies: Sequence[Participation]) -> dict[int, str]:
@@ -87,6 +97,7 @@ def _compare(
     few = (
         (apart, "its samples differ from those of"),
         ([] if apart else remeasured, "its values differ from those of"),
+        ([] if apart else [a.id for a, b in both if _conflict(a.probes, b.probes)], "its values differ from those of"),
         ([] if apart else relabelled, "its sample sheet differs from that of"),
     )
     for samples, what in few:
@@ -95,6 +106,8 @@ def _compare(
                 f"policy min_group = {min_group} refuses this study: {what} the earlier study {old.name!r} only in "
                 f"{some(samples)}, and subtracting the two would give that away. Use the same samples and data, or "
                 f"change at least {min_group}."
+                + " If these are other patients under old ids, give them new ids."
+                * (len(remeasured) == len(both))
             )
     sites = sorted(set(new.sites) ^ set(old.sites))
     reasons = {

@@ -1,8 +1,8 @@
 """The sums that `pca`, `kmeans` and `random-forest` release. Those marked "Site-level" describe a single site."""
 
-from fedomics.boundary.releases import Release, _declare
+from fedomics.boundary.releases import Release, declare
 
-FEATURE_MOMENTS = _declare(
+FEATURE_MOMENTS = declare(
     Release(
         "feature-moments",
         "For each feature that enough samples have, the sum of its values and of their squares.",
@@ -11,20 +11,19 @@ FEATURE_MOMENTS = _declare(
         bound=2.0**60,
     )
 )
-DISTANCE_HISTOGRAM = _declare(
+DISTANCE_HISTOGRAM = declare(
     Release("distance-histogram", "How many samples lie at each rough distance from the mean profile.", "82")
 )
-PROJECTED_COVARIANCE = _declare(
+PROJECTED_COVARIANCE = declare(
     Release(
         "projected-covariance",
         "Covariances along a few directions, as shares of all variance, and how evenly the samples add to them.",
         "1 per pair of directions, in up to 8 steps",
-        resolution=2.0**-32,
-        exact_resolution=2.0**-48,
+        resolution=2.0**-48,
         bound=2.0**10,
     )
 )
-BLURRED_COMPONENTS = _declare(
+BLURRED_COMPONENTS = declare(
     Release(
         "blurred-components",
         "Steps towards the loadings: weighted sums of all profiles, under secret noise of three times their variance.",
@@ -34,14 +33,14 @@ BLURRED_COMPONENTS = _declare(
         bound=2.0**18,
     )
 )
-LIKENESS_COUNTS = _declare(
+LIKENESS_COUNTS = declare(
     Release(
         "likeness-counts",
         "How many samples resemble each component or pair of them, and how many sites ask for each amount of noise.",
         "about 40 per component, 3 times",
     )
 )
-LOADINGS = _declare(
+LOADINGS = declare(
     Release(
         "loadings",
         "The loadings: weighted sums of all profiles, under as much noise as keeps them unlike any one sample.",
@@ -51,7 +50,7 @@ LOADINGS = _declare(
         bound=2.0**18,
     )
 )
-CLUSTER_SUMS = _declare(
+CLUSTER_SUMS = declare(
     Release(
         "cluster-sums",
         "For each trial cluster, its size, and the sum of its scores under secret noise as large as any one sample's.",
@@ -61,7 +60,7 @@ CLUSTER_SUMS = _declare(
         bound=2.0**26,
     )
 )
-CLUSTER_FIT = _declare(
+CLUSTER_FIT = declare(
     Release(
         "cluster-fit",
         "For each trial clustering, the sums of squared distances to the centres and of silhouettes.",
@@ -71,7 +70,7 @@ CLUSTER_FIT = _declare(
         bound=2.0**30,
     )
 )
-CENTROIDS = _declare(
+CENTROIDS = declare(
     Release(
         "centroids",
         "For each final cluster, the sum of its profiles, under secret noise as large as any one sample's profile.",
@@ -81,17 +80,17 @@ CENTROIDS = _declare(
         bound=2.0**28,
     )
 )
-CLUSTERS_BY_LABEL = _declare(
+CLUSTERS_BY_LABEL = declare(
     Release("clusters-by-label", "How many samples of each level are in each cluster.", "1 per cluster and level")
 )
-CLUSTERS_BY_SITE = _declare(
+CLUSTERS_BY_SITE = declare(
     Release(
         "clusters-by-site",
         "Site-level: how many of a site's samples are in each cluster, without the small counts.",
         "1 per cluster and site",
     )
 )
-FOLD_SIZES = _declare(
+FOLD_SIZES = declare(
     Release(
         "fold-sizes",
         "How many samples of each class each fold holds out and each tree draws. Site-level, if a site is left out.",
@@ -99,7 +98,7 @@ FOLD_SIZES = _declare(
         uses_expression=False,
     )
 )
-NODE_COUNTS = _declare(
+NODE_COUNTS = declare(
     Release(
         "node-counts",
         "For each node of a tree and some features, how many samples of each class are in four bins or missing.",
@@ -107,7 +106,7 @@ NODE_COUNTS = _declare(
         bound=2.0**52,
     )
 )
-NODE_COUNTS_WITHOUT_SITE = _declare(
+NODE_COUNTS_WITHOUT_SITE = declare(
     Release(
         "node-counts-without-site",
         "Site-level: node counts over all sites but one. With the others, they outline that site's values by class.",
@@ -115,14 +114,14 @@ NODE_COUNTS_WITHOUT_SITE = _declare(
         bound=2.0**52,
     )
 )
-PREDICTION_COUNTS = _declare(
+PREDICTION_COUNTS = declare(
     Release(
         "prediction-counts",
         "How many held-out samples of each class were given each class, and each rough probability.",
         "about 256 per pair of classes",
     )
 )
-SITE_METRICS = _declare(
+SITE_METRICS = declare(
     Release(
         "site-metrics",
         "Site-level: the MCC, F1, balanced accuracy and AUC at a site, of the forest that was grown without it.",

@@ -43,13 +43,15 @@ class Ledger:
         return cls({"format": FORMAT, **about, "sites": sites, "masking": masking})
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Verifies the chain. Format 1 has none."""
+    def read(cls, path: Path, torn: bool = False) -> Self:
+        """Verifies the chain; format 1 has none. A last line that is `torn` is left out: its release was not sent."""
         number = 1
         try:
             records: list[Any] = []
             previous = ""
-            for number, line in enumerate(path.read_bytes().splitlines(), start=1):
+            for number, line in enumerate(path.read_bytes().splitlines(keepends=True), start=1):
+                if torn and not line.endswith(b"\n"):
+                    break
                 record = dict(json.loads(line))
                 stated = record.pop("hash", None)
                 records.append(Entry(**record) if records else record)

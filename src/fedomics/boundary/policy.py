@@ -9,7 +9,9 @@ from fedomics.errors import PolicyError, some
 from fedomics.study.toml import Table
 
 MOST_TO_OUTSIDER, _MOST_TO_INSIDER = 0.6, 0.9
-_HOW_TO_LIFT = "If the data are public, use --public-data (public_data = true under [policy] in site.toml)."
+_HOW_TO_LIFT = (
+    "If the data are public, set public_data = true under [policy] in site.toml, or use simulate --public-data."
+)
 
 
 class Policy(Table):

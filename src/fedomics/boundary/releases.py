@@ -42,15 +42,15 @@ class Part(NamedTuple):
 DECLARED: dict[str, Release] = {}
 
 
-def _declare(release: Release) -> Release:
+def declare(release: Release) -> Release:
     DECLARED[release.name] = release
     return release
 
 
-FEATURE_COUNT = _declare(
+FEATURE_COUNT = declare(
     Release("feature-count", "How many rows the sites' tables have.", "1 per matrix", uses_expression=False)
 )
-FEATURE_SKETCH = _declare(
+FEATURE_SKETCH = declare(
     Release(
         "feature-sketch",
         "For a hash of each feature id: how many sites list it, its length and its average row number.",
@@ -58,7 +58,7 @@ FEATURE_SKETCH = _declare(
         uses_expression=False,
     )
 )
-FEATURE_IDS = _declare(
+FEATURE_IDS = declare(
     Release(
         "feature-ids",
         "The ids of the features that every site lists or, for intensities, that three sites measured.",
@@ -66,7 +66,7 @@ FEATURE_IDS = _declare(
         uses_expression=False,
     )
 )
-FEATURE_OVERLAP = _declare(
+FEATURE_OVERLAP = declare(
     Release(
         "feature-overlap",
         "For each site by name: how many features it lists, how many of them are used, and which kind of id it has.",
@@ -74,10 +74,10 @@ FEATURE_OVERLAP = _declare(
         uses_expression=False,
     )
 )
-SCALE_BANDS = _declare(
+SCALE_BANDS = declare(
     Release("scale-bands", "How many sites have their typical intensity, and its spread, in each band 19% wide.", "128")
 )
-GROUP_SIZES = _declare(
+GROUP_SIZES = declare(
     Release(
         "group-sizes",
         "The number of samples in all, and in each level or combination.",
@@ -85,7 +85,7 @@ GROUP_SIZES = _declare(
         uses_expression=False,
     )
 )
-DESIGN_PRODUCTS = _declare(
+DESIGN_PRODUCTS = declare(
     Release(
         "design-products",
         "Sums of products of the covariates, after site and patient means are removed, and the number of such means.",
@@ -95,7 +95,7 @@ DESIGN_PRODUCTS = _declare(
         uses_expression=False,
     )
 )
-LIBRARY_PRODUCTS = _declare(
+LIBRARY_PRODUCTS = declare(
     Release(
         "library-products",
         "Sums of products of the covariates and log library sizes, from which a site can tell if a sample stands out.",
@@ -105,7 +105,7 @@ LIBRARY_PRODUCTS = _declare(
         uses_expression=False,  # library sizes are taken as known
     )
 )
-LEVERAGE_GAINS = _declare(
+LEVERAGE_GAINS = declare(
     Release(
         "leverage-gains",
         "How much less is known about the coefficients without one site's covariates, summed over the sites.",
@@ -115,7 +115,7 @@ LEVERAGE_GAINS = _declare(
         uses_expression=False,
     )
 )
-LEVERAGE_HISTOGRAM = _declare(
+LEVERAGE_HISTOGRAM = declare(
     Release(
         "leverage-histogram",
         "For each size, how many sites have a group in the design that is effectively no larger.",
@@ -123,7 +123,7 @@ LEVERAGE_HISTOGRAM = _declare(
         uses_expression=False,
     )
 )
-LIBRARY_HISTOGRAM = _declare(
+LIBRARY_HISTOGRAM = declare(
     Release(
         "library-histogram",
         "How many samples have a library size in each of some narrowing ranges, and so the median library size.",
@@ -131,7 +131,7 @@ LIBRARY_HISTOGRAM = _declare(
         bound=2.0**52,
     )
 )
-LIBRARY_SUMS = _declare(
+LIBRARY_SUMS = declare(
     Release(
         "library-sums",
         "Sums of the normalised library sizes, their logs and their inverses, and of the log normalisation factors.",
@@ -140,16 +140,16 @@ LIBRARY_SUMS = _declare(
         bound=2.0**60,
     )
 )
-EXPRESSED_SAMPLES = _declare(
+EXPRESSED_SAMPLES = declare(
     Release("expressed-samples", "For each gene, how many samples reach the filter's cut-off.", "1 per feature")
 )
-NONZERO_SAMPLES = _declare(
+NONZERO_SAMPLES = declare(
     Release("nonzero-samples", "For each gene, whether none, one or several samples have any count.", "1 per feature")
 )
-SITES_WITH_ZEROS = _declare(
+SITES_WITH_ZEROS = declare(
     Release("sites-with-zeros", "For each gene, how many sites have a zero count (RLE only).", "1 per feature")
 )
-GENE_TOTALS = _declare(
+GENE_TOTALS = declare(
     Release(
         "gene-totals",
         "For each gene that enough samples express, its total count.",
@@ -157,7 +157,7 @@ GENE_TOTALS = _declare(
         resolution=2.0**-16,
     )
 )
-MEAN_PROFILE = _declare(
+MEAN_PROFILE = declare(
     Release(
         "mean-profile",
         "For each gene, its mean share of a library (TMM) or its mean log count (RLE), in standard errors.",
@@ -167,7 +167,7 @@ MEAN_PROFILE = _declare(
         bound=2.0**36,
     )
 )
-SCORES = _declare(
+SCORES = declare(
     Release(
         "scores",
         "For each gene, the slope of the log-likelihood in the shared coefficients, in standard deviations.",
@@ -177,7 +177,7 @@ SCORES = _declare(
         bound=2.0**28,
     )
 )
-ROUGH_SCORES = _declare(
+ROUGH_SCORES = declare(
     replace(
         SCORES,
         name="rough-scores",
@@ -185,7 +185,7 @@ ROUGH_SCORES = _declare(
         resolution=2.0**-5,
     )
 )
-OBSERVED_INFORMATION = _declare(
+OBSERVED_INFORMATION = declare(
     Release(
         "observed-information",
         "For each gene, the curvature of the log-likelihood in the shared coefficients, relative to its last value.",
@@ -195,7 +195,7 @@ OBSERVED_INFORMATION = _declare(
         bound=2.0**28,
     )
 )
-ROUGH_LIKELIHOODS = _declare(
+ROUGH_LIKELIHOODS = declare(
     Release(
         "rough-likelihoods",
         "For each gene, roughly how the log-likelihood changes between five dispersions.",
@@ -203,7 +203,7 @@ ROUGH_LIKELIHOODS = _declare(
         resolution=2.0**-1,
     )
 )
-LOG_LIKELIHOODS = _declare(
+LOG_LIKELIHOODS = declare(
     Release(
         "log-likelihoods",
         "For each gene, how the log-likelihood changes between 21 dispersions: roughly, except near its own.",
@@ -212,7 +212,7 @@ LOG_LIKELIHOODS = _declare(
         exact_resolution=2.0**-36,
     )
 )
-FISHER_INFORMATION = _declare(
+FISHER_INFORMATION = declare(
     Release(
         "fisher-information",
         "For each gene at several dispersions, the expected curvature, which depends on fitted values alone.",
@@ -222,7 +222,7 @@ FISHER_INFORMATION = _declare(
         bound=2.0**28,
     )
 )
-GRID_INFORMATION = _declare(
+GRID_INFORMATION = declare(
     replace(
         FISHER_INFORMATION,
         name="grid-information",
@@ -230,7 +230,7 @@ GRID_INFORMATION = _declare(
         resolution=2.0**-8,
     )
 )
-DEVIANCES = _declare(
+DEVIANCES = declare(
     Release(
         "deviances",
         "For each gene, the deviance of a fit, or the difference between those of two fits.",
@@ -239,7 +239,7 @@ DEVIANCES = _declare(
         exact_resolution=2.0**-36,
     )
 )
-ROUGH_DEVIANCES = _declare(
+ROUGH_DEVIANCES = declare(
     replace(
         DEVIANCES,
         name="rough-deviances",
@@ -247,14 +247,14 @@ ROUGH_DEVIANCES = _declare(
         resolution=2.0**-4,
     )
 )
-RESIDUAL_DF = _declare(
+RESIDUAL_DF = declare(
     Release(
         "residual-df",
         "For each gene, the degrees of freedom left once groups with no counts are set aside.",
         "1 per feature",
     )
 )
-COMMON_LIKELIHOOD = _declare(
+COMMON_LIKELIHOOD = declare(
     Release(
         "common-likelihood",
         "How the log-likelihood of the most abundant genes, all added up, changes with their dispersion.",
@@ -264,7 +264,7 @@ COMMON_LIKELIHOOD = _declare(
         bound=2.0**50,
     )
 )
-ROUGH_ADJUSTED_DEVIANCES = _declare(
+ROUGH_ADJUSTED_DEVIANCES = declare(
     Release(
         "rough-adjusted-deviances",
         "For each gene, roughly its deviance and degrees of freedom, adjusted for small counts (edger-ql).",
@@ -273,7 +273,7 @@ ROUGH_ADJUSTED_DEVIANCES = _declare(
         exact_resolution=2.0**-36,
     )
 )
-ADJUSTED_DEVIANCES = _declare(
+ADJUSTED_DEVIANCES = declare(
     Release(
         "adjusted-deviances",
         "For each gene, its deviance and degrees of freedom, adjusted for small counts (edger-ql).",
@@ -282,10 +282,10 @@ ADJUSTED_DEVIANCES = _declare(
         exact_resolution=2.0**-36,
     )
 )
-OFFSET_KINDS = _declare(
+OFFSET_KINDS = declare(
     Release("offset-kinds", "How many sites have gene lengths, and how many have offsets.", "2", uses_expression=False)
 )
-OFFSET_MEANS = _declare(
+OFFSET_MEANS = declare(
     Release(
         "offset-means",
         "For each gene, the mean of its log lengths or offsets over all samples, and of their exponentials.",
@@ -295,15 +295,15 @@ OFFSET_MEANS = _declare(
         bound=2.0**46,
     )
 )
-BATCH_COUNT = _declare(Release("batch-count", "How many batches each site has.", "1 per site", uses_expression=False))
-COVERAGE = _declare(
+BATCH_COUNT = declare(Release("batch-count", "How many batches each site has.", "1 per site", uses_expression=False))
+COVERAGE = declare(
     Release(
         "coverage",
         "For each feature, how many sites have values, and how many values each level has.",
         "1 per feature and level",
     )
 )
-BATCH_PRESENCE = _declare(
+BATCH_PRESENCE = declare(
     Release(
         "batch-presence",
         "For each feature, whether each single batch has no values, a few, or at least five (limma's centring).",
@@ -311,14 +311,14 @@ BATCH_PRESENCE = _declare(
         bound=2.0**52,
     )
 )
-BATCH_FAULTS = _declare(
+BATCH_FAULTS = declare(
     Release(
         "batch-faults",
         "For each feature, how many batches have few values, a single one, or only equal ones.",
         "2 per feature",
     )
 )
-ROUGH_DESIGN = _declare(
+ROUGH_DESIGN = declare(
     Release(
         "rough-design",
         "For each feature, roughly how much the samples that have a value say about the shared coefficients.",
@@ -326,10 +326,10 @@ ROUGH_DESIGN = _declare(
         resolution=2.0**-6,
     )
 )
-VETOES = _declare(
+VETOES = declare(
     Release("vetoes", "For each feature, how many sites keep its sums closed to protect one sample.", "1 per feature")
 )
-DESIGN_BY_FEATURE = _declare(
+DESIGN_BY_FEATURE = declare(
     Release(
         "design-by-feature",
         "For each feature, sums and products of the covariates over the samples that have a value.",
@@ -338,7 +338,7 @@ DESIGN_BY_FEATURE = _declare(
         bound=2.0**52,
     )
 )
-NORMAL_EQUATIONS = _declare(
+NORMAL_EQUATIONS = declare(
     Release(
         "normal-equations",
         "For each feature, its products with the shared covariates and itself, less batch or patient means.",
@@ -347,7 +347,7 @@ NORMAL_EQUATIONS = _declare(
         bound=2.0**52,
     )
 )
-LOG_COUNT_EQUATIONS = _declare(
+LOG_COUNT_EQUATIONS = declare(
     Release(
         "log-count-equations",
         "For each gene, the sum of its log counts and their weighted products with the shared covariates (voom).",
@@ -357,12 +357,12 @@ LOG_COUNT_EQUATIONS = _declare(
         bound=2.0**34,
     )
 )
-FEATURE_SUMS = _declare(
+FEATURE_SUMS = declare(
     Release(
         "feature-sums", "For each feature, the sum of its values.", "1 per feature", resolution=2.0**-30, bound=2.0**30
     )
 )
-CENTRES = _declare(
+CENTRES = declare(
     Release(
         "centres",
         "For each feature, a weighted mean of the batch means. Where limma's centring needs it, one batch's mean.",
@@ -371,7 +371,7 @@ CENTRES = _declare(
         bound=2.0**52,
     )
 )
-BATCH_SPREADS = _declare(
+BATCH_SPREADS = declare(
     Release(
         "batch-spreads",
         "For each feature, how its values and residuals spread in each batch, if batches span sites (ComBat).",
@@ -380,7 +380,7 @@ BATCH_SPREADS = _declare(
         bound=2.0**52,
     )
 )
-VARIANCE_PARTS = _declare(
+VARIANCE_PARTS = declare(
     Release(
         "variance-parts",
         "For each feature, roughly how far batch means, kept terms and residuals spread.",

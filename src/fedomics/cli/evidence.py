@@ -44,4 +44,11 @@ def ledger(
     """Verify a site's ledgers, and say what it has released."""
     from fedomics.report.ledger import find_ledgers, summarize
 
-    print(*map(summarize, find_ledgers(place)), sep="\n\n")
+    faults = []
+    for path in find_ledgers(place):
+        try:
+            print(summarize(path), end="\n\n")
+        except fedomics.FedomicsError as fault:
+            faults.append(str(fault))
+    if faults:
+        raise fedomics.FedomicsError("\n".join(faults))

@@ -34,6 +34,11 @@ class Cohort:
     def of_samples(cls, samples: pd.DataFrame) -> "Cohort":
         return cls(pd.Index([], dtype=str), np.empty((len(samples), 0)), samples)
 
+    @property
+    def matrices(self) -> dict[str, "Cohort"]:
+        """By name. A study's only matrix has none."""
+        return self.layers or {"": self}
+
     def without(self, reasons: np.ndarray) -> "Cohort":
         """Keep the features whose reason is empty."""
         gone = reasons != ""

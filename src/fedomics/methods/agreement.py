@@ -28,7 +28,7 @@ def agree(study: Study, cohort: Cohort, party: Weighing) -> tuple[dict[str, Coho
     """Each matrix, by name, with the same features at every party; and notices."""
     Review(list(dict.fromkeys(own_problems(study, cohort)))).stop_at_problems()
     party.phase("checks across sites")
-    layers = cohort.layers or {"": cohort}
+    layers = cohort.matrices
     scales = {name: study.takes(name) for name in layers}
     steps = [step for step in study.steps if not isinstance(step, Log2)]
     designs = [(step, model) for step in steps for model in step.models(study.kept_variables)]
@@ -78,7 +78,7 @@ def of_matrix(work: Callable[[str, Sites], Answer], name: str, sites: Sites) -> 
 
 def own_problems(study: Study, cohort: Cohort) -> Iterator[str]:
     """What a site can tell alone about the study's steps."""
-    layers = cohort.layers or {"": cohort}
+    layers = cohort.matrices
     for name, layer in layers.items():
         steps = [step for step in study.steps if name in study.matrices_of(step)]
         try:

@@ -62,7 +62,7 @@ class Forecast:
             self._within[model] = np.where(np.abs(within) > 1e-12 * np.abs(raw), within, 0.0)
             self._room = np.maximum(self._room, 1 - self._local[model].leverages())
         self._design = np.hstack([np.empty((len(self._ids), 0)), *self._within.values()])
-        layers = cohort.layers or {"": cohort}
+        layers = cohort.matrices
         self._counted = [
             (step, _log_sizes(step, layers[name]))
             for step in steps

@@ -45,6 +45,16 @@ class Home:
         with _reading(path):
             return Identity(bytes.fromhex(_load(path)["ed25519"]))
 
+    def history(self, own_run: Path | None = None) -> list[Participation]:
+        """The studies that have sent sums, and others than `own_run` that are waiting to. Oldest first."""
+        studies = []
+        for path in sorted(self.folder.glob("runs/*/study.json"), key=lambda path: path.stat().st_mtime):
+            released = Ledger.read(path.with_name("ledger.jsonl"), torn=True).has_released
+            if released or (path.parent != own_run and _is_running(path.parent)):
+                with _reading(path):
+                    studies.append(Participation.model_validate(_load(path) | {"released": released}))
+        return studies
+
     @contextmanager
     def run(self, digest: str) -> Iterator["RunFolder"]:
         folder = self.folder / "runs" / digest[:16]
@@ -82,16 +92,6 @@ class RunFolder:
     def note(self, own: Participation) -> None:
         store(self.folder / "study.json", own.model_dump_json().encode())
 
-    def history(self) -> list[Participation]:
-        """The site's other studies that have sent sums, or are waiting to. This run's too, once it has sent some."""
-        studies = []
-        for path in sorted(self.folder.parent.glob("*/study.json")):
-            ledger = path.with_name("ledger.jsonl")
-            if (path.parent != self.folder and _is_running(path.parent)) or _whole_lines(ledger).has_released:
-                with _reading(path):
-                    studies.append(Participation.model_validate(_load(path)))
-        return studies
-
     def ledger(self, new: Ledger) -> Ledger:
         """With the entries of earlier attempts."""
         path = self.folder / "ledger.jsonl"
@@ -99,19 +99,13 @@ class RunFolder:
             if not path.exists():
                 new.heading["begun"] = datetime.now(UTC).isoformat(timespec="seconds")
                 store(path, new.text().encode())
-        return _whole_lines(path)
-
-
-def _whole_lines(path: Path) -> Ledger:
-    """For a run that is not writing. A line that a power cut tore was never sent."""
-    with _reading(path):
-        if not (text := path.read_bytes()).endswith(b"\n"):
-            store(path, text[: text.rindex(b"\n") + 1])
-    return Ledger.read(path)
+        ledger = Ledger.read(path, torn=True)
+        store(path, ledger.text().encode())
+        return ledger
 
 
 def _is_running(folder: Path) -> bool:
-    with _reading(folder / "lock"), (folder / "lock").open("a") as lock:
+    with _reading(folder / "lock"), (folder / "lock").open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -9,25 +9,36 @@ from fedomics.boundary.history import Participation, Sample
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.influence import Forecast
 from fedomics.network.plan import Plan
+from fedomics.study.schema import Study
+
+_PROBES = 40
 
 
-def participation(plan: Plan, cohort: Cohort) -> Participation:
-    study, forecast = plan.study, Forecast(plan.study, cohort)
+def participation(study: Study, sites: list[str], cohort: Cohort) -> Participation:
+    forecast = Forecast(study, cohort)
     # Until the run, the other sites are taken to be like this one.
-    columns = forecast.columns(forecast.bases(*(part.values * len(plan.sites) for part in forecast.first_parts())))
-    digests = {name: _row_digests(layer) for name, layer in (cohort.layers or {"": cohort}).items()}
+    columns = forecast.columns(forecast.bases(*(part.values * len(sites) for part in forecast.first_parts())))
+    digests = {name: _row_digests(layer) for name, layer in cohort.matrices.items()}
+    probes = {
+        f"{name}:{layer.features[column]}": layer.values[:, column]
+        for name, layer in cohort.matrices.items()
+        for column in _order(layer)[:_PROBES]
+    }
     samples = [
         Sample(
             id=sample,
             values={name: rows[at] for name, rows in digests.items()},
+            probes={key: repr(float(values[at])) for key, values in probes.items()},
             cells={str(name): str(cells.iloc[at]) for name, cells in cohort.samples.items()},
             columns=columns.values[at].tolist(),
         )
         for at, sample in enumerate(cohort.samples.index)
     ]
     unnamed = {"name": True, "masking": True, "features": {"annotation"}, "steps": {"__all__": {"name"}}}
-    recipe = hashlib.sha256(study.model_dump_json(exclude=unnamed).encode()).hexdigest()  # type: ignore[arg-type]
-    return Participation(name=study.name, recipe=recipe, sites=plan.sites, samples=samples, blur=columns.blur.tolist())
+    keys = study.model_dump(mode="json", exclude=unnamed)  # type: ignore[arg-type]
+    keys["steps"] = [step | {"tests": [*step.get("tests", {}).values()]} for step in keys["steps"]]
+    recipe = hashlib.sha256(repr(keys).encode()).hexdigest()
+    return Participation(name=study.name, recipe=recipe, sites=sites, samples=samples, blur=columns.blur.tolist())
 
 
 def data_digest(part: Participation, cohort: Cohort) -> str:
@@ -42,8 +53,13 @@ def values_digest(part: Participation, plan: Plan) -> str:
     return hashlib.sha256(repr([plan.digest, rows]).encode()).hexdigest()[:16]
 
 
+def _order(cohort: Cohort) -> np.ndarray:
+    """Of the features: the same whatever the order of the file, and unrelated to what they are."""
+    return np.argsort(pd.util.hash_array(cohort.features.to_numpy(object)))
+
+
 def _row_digests(cohort: Cohort) -> list[str]:
-    order = np.argsort(pd.util.hash_array(cohort.features.to_numpy(object)))
+    order = _order(cohort)
     matrices = [matrix for matrix in (cohort.values, cohort.offsets) if matrix is not None]
     rows = (np.nan_to_num([matrix[at, order] for matrix in matrices], nan=-1e300) for at in range(len(cohort.values)))
     return [hashlib.sha256((row + 0.0).astype("<f8").data).hexdigest()[:32] for row in rows]

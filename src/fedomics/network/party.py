@@ -45,7 +45,7 @@ class SiteParty:
             raise InputError("\n".join(problems))
         check_folder(out, [step.name for step in plan.study.steps])
         self._ledger = run.ledger(Ledger.new(name, plan.study.name, plan.terms, plan.sites))
-        self._own = participation(plan, self._site.cohort)
+        self._own = participation(plan.study, plan.sites, self._site.cohort)
         self._doorkeeper = Doorkeeper(plan, name, self._site.peers, run, operator, values_digest(self._own, plan))
         self.data_digest = data_digest(self._own, self._site.cohort)
 
@@ -58,7 +58,9 @@ class SiteParty:
                 "this site's data have changed since it sent sums for this invitation, and the difference between two "
                 "runs would give the change away. Restore the files and site.toml, or ask for a new invitation."
             )
-        self._addition = None if policy.public_data else judge(self._own, run.history(), policy.min_group)
+        self._addition = (
+            None if policy.public_data else judge(self._own, run.home.history(run.folder), policy.min_group)
+        )
 
     @property
     def adds_to(self) -> list[str]:

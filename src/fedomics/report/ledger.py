@@ -29,7 +29,7 @@ def summarize(path: Path) -> str:
         f"Study {about.get('study')}, at site {about.get('site')}, among {', '.join(about.get('sites', []))}. "
         f"Precision {about.get('precision')}, masking {about.get('masking')}.",
         *([f"Begun {about['begun']}."] if "begun" in about else []),
-        f"The chain of hashes is whole, and ends in {ledger.seal[:32]}."
+        f"The chain of hashes is whole, and ends in {ledger.seal}."
         if about["format"] > 1
         else "It has format 1, without hashes, and cannot be verified.",
     ]
@@ -40,6 +40,7 @@ def summarize(path: Path) -> str:
     size = (entries["values"] * entries["bits"]).sum() / 8e6
     lines.append(f"{rounds} rounds{f' over {starts} attempts' * (starts > 1)}, {size:,.1f} MB of masked sums:")
     for (step, name), rows in entries.groupby(["step", "release"], sort=False):
+        count = int(rows["values"].sum())
         meaning = DECLARED[name].reveals if name in DECLARED else "Not declared in this version."
-        lines.append(f"  {step or '(opening)'}: {name}, {rows['values'].sum():,} numbers. {meaning}")
+        lines.append(f"  {step or '(opening)'}: {name}, {count:,} number{'s' * (count != 1)}. {meaning}")
     return "\n".join(map(printable, lines))
