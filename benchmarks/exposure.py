@@ -23,7 +23,7 @@ for label in sys.argv[1:] or STUDIES:
     data, files = name.split("/")
     folder = REFERENCE / "studies" / data
     studies, sites = [folder / f"{file}.toml" for file in files.split("+")], sorted((folder / "sites").iterdir())
-    worst = fedomics.audit(studies, sites, precision=precision or None).worst().drop(columns="sample")
+    worst = fedomics.audit(studies, sites, precision=precision or None, draws=120).worst().drop(columns="sample")
     worst = worst.loc[worst.index[-1][0]]
     figures = [
         worst.loc["results alone", "exposure"],

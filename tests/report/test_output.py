@@ -36,8 +36,8 @@ def test_the_folder_has_the_documented_files_and_numbers_read_back_exactly(resul
     table = pd.read_csv(tmp_path / "lrt/t.tsv", sep="\t", index_col="feature")
     pd.testing.assert_frame_equal(table, result["lrt"]["t"], check_exact=True)
     heading, *entries = map(json.loads, (tmp_path / "sites/a/ledger.jsonl").read_text().splitlines())
-    assert (heading["format"], heading["site"]) == (1, "a")
-    assert set(entries[0]) == {"round", "step", "release", "values", "resolution", "bits", "attempt"}
+    assert (heading["format"], heading["site"]) == (2, "a")
+    assert set(entries[0]) == {"round", "step", "release", "values", "resolution", "bits", "attempt", "hash"}
 
 
 def test_shared_files_name_no_sample_and_keep_text_as_text(result, tmp_path):
