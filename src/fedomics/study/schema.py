@@ -13,6 +13,8 @@ from fedomics.study.rules import FeatureRules, InputRules, SampleRules
 from fedomics.study.steps import Step
 from fedomics.study.toml import Table, suggest
 
+_OUTPUT_NAMES = ("sites", "earlier", "run.json", "report.html", "reproduce.r")  # in lower case
+
 
 def _kind(value: Any) -> Kind:
     if isinstance(value, str) and value.strip().casefold() in ("number", "within-site"):
@@ -41,7 +43,7 @@ class Study(Table):
         if SITE in map(str.casefold, self.variables):
             raise ValueError("variables.site: `site` is built in, and is each folder's name. Remove this line.")
         check_distinct(self.variables, "variable")
-        check_distinct((step.name for step in self.steps), "step", ("sites", "earlier", "run.json", "report.html"))
+        check_distinct((step.name for step in self.steps), "step", _OUTPUT_NAMES)
         for column, values in self.samples.keep.items():
             if column.casefold() == SITE:
                 raise ValueError("samples.keep.site: to leave a site out, run the study without its folder")
