@@ -11,6 +11,7 @@ from fedomics.correction import Correction
 from fedomics.errors import InputError, some
 from fedomics.inputs.site import Site
 from fedomics.methods.classifier import Classifier, ModelInput, prediction_table
+from fedomics.methods.transforms import BatchAdjustment
 from fedomics.saved import loaded_steps, opened, read_new, saved_rules, saved_steps, sheet_columns, to_json
 from fedomics.stats.forest import LEAF, Forest
 from fedomics.study.formula import SITE, Kind
@@ -40,8 +41,13 @@ class Model:
         """
         own = {correction.matrix: correction for correction in corrections}
         batches = {matrix.name: matrix.batches for matrix in self.classifier.inputs}
-        if any(c.study != self.study or not batches.get(name) for name, c in own.items()):
-            raise InputError(f"that correction is not one that the model's values had in the study {self.study!r}")
+        for name, given in own.items():
+            corrected = [step.variable for step in given.transforms if isinstance(step, BatchAdjustment)]
+            if given.study != self.study or corrected != batches.get(name):
+                raise InputError(
+                    f"that correction is not the one that the model's values had in the study {self.study!r}. "
+                    "Give the correction.json of the last correction before the forest."
+                )
 
         notes: list[str] = []
         tables = []

@@ -99,3 +99,11 @@ def test_format_1_opens_and_means_what_the_manual_says():
     # The roots hold 30 of a and 10 of b, so a leaf with 27 and 1 gives b the share 0.1 / (0.9 + 0.1).
     np.testing.assert_allclose(predictions["probability.b"], [0.1, 0.1, 0.9, 0.9])
     assert list(predictions["predicted"]) == [LEVELS[0]] * 2 + [LEVELS[1]] * 2
+
+
+def test_a_correction_from_after_the_forest_is_refused(trained, tmp_path):
+    sites = trained[1]
+    fedomics.simulate(study(*STEPS, {"method": "combat"}), sites, out=tmp_path)
+    later = fedomics.Correction.load(tmp_path / "sites/site1/combat/correction.json")
+    with pytest.raises(fedomics.InputError, match="last correction before the forest"):
+        fedomics.Model.load(tmp_path / "forest/model.json").predict(sites["site1"], [later])
