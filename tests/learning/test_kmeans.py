@@ -100,3 +100,17 @@ def test_a_tiny_cluster_never_gets_a_centroid():
 def test_bad_keys_are_named(keys, message):
     with pytest.raises(fedomics.StudyError, match=message):
         fedomics.simulate(study({"method": "kmeans", **keys}), cut(group_data(30, 20, 2, 1.0)[0]))
+
+
+def test_weak_clusters_among_very_many_features_are_found():
+    values, labels = group_data(60, 20_000, 2, 0.1, 1)
+    result = fedomics.simulate(study({"method": "kmeans", "k": 2}), cut(values))
+    assert adjusted_rand_score(labels, clusters(result)) > 0.85
+
+
+def test_the_clean_run_after_two_corrections_stays_within_40_rounds():
+    corrections = ({"method": method, "keep": "~ label"} for method in ("remove-batch-effect", "combat"))
+    keys = study(*corrections, {"method": "kmeans", "k": 2, "label": "label"})
+    result = fedomics.simulate(keys, cut(*group_data(90, 300, 2, 0.4)))
+    assert result.run["steps"]["kmeans"]["ari_clean"] == 1
+    assert rounds_of(result, "kmeans") <= 40

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import cut, factor_data, own_rows, rounds_of, squared_correlations, standardized, study
+from cohorts import cut, factor_data, own_rows, rounds_of, squared_correlations, standardized, study, watch_hub
 
 import fedomics
 
@@ -89,3 +89,39 @@ def test_a_table_of_low_rank_gives_that_many_components():
     variance = fedomics.simulate(study(PCA), cut(values))["pca"]["variance"]
     assert len(variance) == 2
     assert variance["cumulative"].iloc[-1] > 0.99
+
+
+@pytest.mark.parametrize(("samples", "features", "far"), [(90, 100, 4), (90, 128, 4), (300, 60, 6)])
+def test_with_few_features_neither_the_loadings_nor_the_covariance_show_an_outlier(samples, features, far, monkeypatch):
+    values, opened = factor_data(samples, features, [1.0, 0.6]), watch_hub(monkeypatch)
+    values[7] += far * np.random.default_rng(9).normal(size=features)
+    standard = standardized(values)
+    assert squared_correlations(np.linalg.svd(standard, False)[2], standard[[7]]).max() > 0.65
+
+    loadings = fedomics.simulate(study(PCA), cut(values))["pca"]["loadings"]
+    (covariance,) = (total for _, total in opened if total.shape == (features, features))
+    assert squared_correlations(np.vstack([loadings.T, np.linalg.eigh(covariance)[1].T]), standard[[7]]).max() < 0.6
+    assert cosines(loadings, np.linalg.svd(np.delete(standard, 7, axis=0), False)[2][:2].T).min() > 0.98
+
+
+@pytest.mark.parametrize("outlier", [0, 8])
+def test_a_wide_table_gives_the_components_of_its_ordinary_samples(outlier):
+    values = factor_data(60, 6000, [1.0, 0.5, 0.25], 1)
+    values[7] += outlier * np.random.default_rng(5).normal(size=6000)
+    standard, result = standardized(values), fedomics.simulate(study(PCA), cut(values))
+    ordinary = np.delete(standard, [7] * bool(outlier), axis=0)
+    assert cosines(result["pca"]["loadings"], np.linalg.svd(ordinary, False)[2][:3].T).min() > 0.99
+    assert squared_correlations(result["pca"]["loadings"].T, standard[[7]]).max() < 0.4
+    assert ("weighted down" in repr(result)) == bool(outlier)
+
+
+def test_a_matrix_that_loses_every_feature_is_named():
+    values = factor_data(60, 200, [1.0])
+    gaps = np.where(np.eye(60, 30), np.nan, values[:, :30])
+    with pytest.raises(fedomics.StudyError, match=r"matrix 'protein'.*missing = \"mean\""):
+        fedomics.simulate(study(PCA, matrices=["rna", "protein"]), cut({"rna": values, "protein": gaps}))
+
+
+def test_a_step_cannot_take_the_name_of_the_script_beside_it():
+    with pytest.raises(fedomics.StudyError, match="reserved"):
+        fedomics.simulate(study(PCA | {"name": "reproduce.R"}), cut(factor_data(30, 20, [1.0])))

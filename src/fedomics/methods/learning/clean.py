@@ -62,5 +62,5 @@ def _corrected_without(label: str, study: Study, history: History, sites: Sites)
         keys: dict[str, Any] = {name: getattr(study, name) for name in Study.model_fields}
         keys["steps"] = [blind if other is step else other for other in study.steps]
         method = combat if step.method == "combat" else remove_batch_effect
-        cohort = method.run(blind, Study.model_construct(**keys), cohort, sites, pictured=False).cohort or cohort
+        cohort = method.run(blind, Study.model_construct(**keys), cohort, sites, reported=False).cohort or cohort
     return cohort

@@ -13,12 +13,14 @@ from fedomics.boundary.learning_releases import BLURRED_COMPONENTS, DISTANCE_HIS
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.learning import profiles as profile_releases
+from fedomics.methods.learning.covariance import FEW_FEATURES, Axes, find_axes
 from fedomics.methods.learning.profiles import MISSING, Profiles, survey
-from fedomics.methods.learning.search import Combinations, Search
+from fedomics.methods.learning.search import Combinations, Search, WideSearch
 from fedomics.methods.learning.secret import Secret
 from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.outcome import Outcome
 from fedomics.stats.arrays import Floats
+from fedomics.stats.products import mix, project
 from fedomics.stats.threads import in_blocks
 from fedomics.study.learning import OnComponents
 from fedomics.study.schema import Study
@@ -28,7 +30,7 @@ BLUR = 3.0  # variance of the noise over that of the signal
 
 _SPARE = 4  # components beyond those wanted, which speed convergence
 _STEPS, _STEPS_AFTER_REWEIGHTING, _MOST_STEPS = 5, 3, 7
-_FEW_FEATURES = 128  # the directions would span nearly all of them, so their covariance is opened at once
+_WIDE = 50  # features per sample
 _SAMPLES_PER_COMPONENT = 3
 _DISTANCE_BINS = 2.0 ** np.arange(-40, 1, 0.5)  # squared, as shares of all variance
 
@@ -45,7 +47,7 @@ class Components:
     lengths: Floats  # roughly, the squared lengths of `combine`'s totals
     secret: Secret
     restarted: bool = False  # with new weights
-    axes: Floats | None = None  # [components, features], where the hub found the loadings themselves
+    axes: Axes | None = None  # where the whole covariance was opened
 
     def combine(self) -> Floats:
         """[components, features]: this site's term of each loading, whose total has a variance near 1."""
@@ -59,6 +61,8 @@ class Components:
         outcome.list_dropped(profiles.all_features, profiles.reasons)
         if incomplete:
             outcome.notices.append(f"features left out for missing values: {incomplete:,}.")
+        if self.restarted:
+            outcome.notices.append("some samples were weighted down, because a component rested on too few.")
         if found < step.components and "components" in step.model_fields_set:
             outcome.notices.append(f"there are enough samples and features for only {found} components.")
         return outcome
@@ -76,28 +80,27 @@ def find_components(
     secret = Secret(standard, wanted, study.seed)
 
     sites.phase("components")
-    weights = np.ones(len(standard)) if sites.exact else _first_weights(standard, total, group, sites)
-    search = Search(profiles.samples, len(units), wanted + _SPARE, total, group, 0 if sites.exact else BLUR)
-    if len(units) <= _FEW_FEATURES:
-        best = Combinations(
-            *sites.sum_then(search.whole, PROJECTED_COVARIANCE.of(_covariance(standard, weights, secret) / total))
-        )
-        found = min(wanted, len(best.variances)), standard @ best.rotation, best.variances, best.variances
-        return Components(profiles, units, standard, weights, *found, secret, axes=best.rotation.T)
+    weights, longest = (np.ones(len(standard)), 0.0) if sites.exact else _first_weights(standard, total, group, sites)
+    if len(units) <= FEW_FEATURES:
+        axes, shares = find_axes(standard / np.sqrt(total), weights, longest, wanted + _SPARE, secret, sites)
+        found = min(wanted, len(shares)), standard @ axes.vectors.T, shares * total, shares * total
+        return Components(profiles, units, standard, weights, *found, secret, axes=axes)
 
-    probed = standard @ sites.once(lambda: search.start(study.seed)).T
+    kind = WideSearch if len(units) >= _WIDE * profiles.samples and not sites.exact else Search
+    search = kind(profiles.samples, len(units), wanted + _SPARE, total, group, 0 if sites.exact else BLUR)
+    probed = project(standard, sites.once(lambda: search.start(study.seed)))
     along, restarted, done, last = probed, False, 0, exact_steps if sites.exact else _STEPS
     while True:
         weighted = along * (weights**2 / total)[:, None]
         products = (PROJECTED_COVARIANCE.of(part.T @ weighted) for part in (along, probed))
-        best = Combinations(*sites.sum_then(search.best, *products))
+        best, asked = (Combinations(*answer) for answer in sites.sum_then(search.best, *products))
         scores = along @ best.rotation
         if done == last:
             wanted = min(wanted, len(best.variances))
             return Components(profiles, units, standard, weights, wanted, scores, *best[1:], secret, restarted)
 
         done += 1
-        own = _combine(standard, weights, scores, best.variances, best.lengths)
+        own = _combine(standard, weights, along @ asked.rotation, asked.variances, asked.lengths)
         if not sites.exact:
             own = secret.blur(own, BLUR / len(sites.names), "step", done)
         may_reweight = not sites.exact and 1 < done <= _MOST_STEPS - _STEPS_AFTER_REWEIGHTING
@@ -107,7 +110,7 @@ def find_components(
         if narrow.any():
             weights = weights / np.maximum(group * shares[:, narrow].max(axis=1), 1)
             along, restarted, last = along[:, :0], True, max(last, done + _STEPS_AFTER_REWEIGHTING)
-        along = np.hstack([along, standard @ directions.T])
+        along = np.hstack([along, project(standard, directions)])
 
 
 def _units(profiles: Profiles, scale: bool) -> tuple[Floats, float]:
@@ -131,23 +134,18 @@ def _standardize(profiles: Profiles, units: Floats) -> Floats:
     return standard
 
 
-def _first_weights(standard: Floats, total: float, group: int, sites: Sites) -> Floats:
-    """No sample may carry much more than twice the variance that a whole group of others reach."""
+def _first_weights(standard: Floats, total: float, group: int, sites: Sites) -> tuple[Floats, float]:
+    """The weights, and the most variance that one sample then carries: at most about twice what a group reach."""
     shares = np.einsum("sg,sg->s", standard, standard) / total
     own = np.bincount(np.searchsorted(_DISTANCE_BINS[:-1], shares), minlength=len(_DISTANCE_BINS))
 
     def limit(counts: Floats) -> float:
-        return float(2 * _DISTANCE_BINS[np.cumsum(counts[::-1])[::-1] >= min(group, counts.sum())][-1])
+        beyond = np.cumsum(counts[::-1])[::-1]
+        return float(min(2 * _DISTANCE_BINS[beyond >= min(group, counts.sum())][-1], _DISTANCE_BINS[beyond > 0][-1]))
 
-    return 1 / np.sqrt(np.maximum(shares / sites.sum_then(limit, DISTANCE_HISTOGRAM.of(own)), 1))
-
-
-def _covariance(standard: Floats, weights: Floats, secret: Secret) -> Floats:
-    """Its diagonal has noise: beside the unweighted moments, it would give the size of each of an outlier's values."""
-    hidden = np.sqrt(np.sum((1 - weights**2) ** 2 * np.mean(standard**4, axis=1)))
-    noise = hidden * secret.normal(standard.shape[1:], "diagonal")
-    return standard.T * weights**2 @ standard + np.diag(noise)
+    longest = sites.sum_then(limit, DISTANCE_HISTOGRAM.of(own))
+    return 1 / np.sqrt(np.maximum(shares / longest, 1)), longest
 
 
 def _combine(standard: Floats, weights: Floats, scores: Floats, variances: Floats, lengths: Floats) -> Floats:
-    return (scores * weights[:, None] ** 2 * np.sqrt(standard.shape[1] / variances / lengths)).T @ standard
+    return mix((scores * weights[:, None] ** 2 * np.sqrt(standard.shape[1] / variances / lengths)).T, standard)

@@ -1,6 +1,8 @@
 """`kmeans`: clusters of the pooled samples, found in their leading principal components."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from fedomics.methods.learning import components as component_releases
 from fedomics.methods.learning.components import Components, find_components
 from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.outcome import Outcome
+from fedomics.methods.together import together
 from fedomics.stats.agreement import adjusted_rand_index, cells_to_hide, pairs_within, rand_index_from_pairs
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.study.formula import Formula
@@ -54,7 +57,11 @@ def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome
     names = pd.RangeIndex(1, len(chosen.centres) + 1, name="cluster")
 
     sites.phase("centroids")
-    sizes, centroids = _centroids(found, assigned[""], len(names), sites)
+    tasks: list[Callable[[Sites], Any]] = [partial(_centroids, found, assigned[""], len(names))]
+    if step.label:
+        formula, samples = study.formulas[step.model], samples_of(matrices)
+        tasks.append(partial(_compare, step.label, formula, samples, assigned, names, step.k[-1]))
+    (sizes, centroids), *comparisons = together(sites, tasks)
     outcome = found.describe(step)
     outcome.figures |= {"k": len(names), "silhouette": chosen.silhouette}
     outcome.shared |= {
@@ -70,9 +77,10 @@ def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome
     outcome.own["clusters"] = pd.DataFrame(columns, samples_of(matrices).index.rename("sample")) + 1
     if np.isnan(centroids).any():
         outcome.notices.append(f"a cluster has under {least} samples, so its centroid and size are hidden. Lower k.")
-    if step.label:
-        _compare(outcome, step.label, study.formulas[step.model], samples_of(matrices), assigned, step.k[-1], sites)
-        outcome.notices += clean.leak_notices(step.label, study, matrices)
+    for comparison in comparisons:
+        outcome.shared |= comparison.shared
+        outcome.figures |= comparison.figures
+    outcome.notices += clean.leak_notices(step.label, study, matrices)
     return outcome
 
 
@@ -105,18 +113,18 @@ def _centroids(found: Components, assigned: Ints, k: int, sites: Sites) -> tuple
 
 
 def _compare(
-    outcome: Outcome,
     label: str,
     formula: Formula,
     samples: pd.DataFrame,
     assigned: dict[str, Ints],
+    clusters: pd.Index,
     most: int,
     sites: Sites,
-) -> None:
-    """Add the adjusted Rand indices, and the tables of clusters against the label and against site."""
-    least, levels, k = fewest_values(sites), list(formula.variables[label]), int(outcome.figures["k"])
+) -> Outcome:
+    """The adjusted Rand indices, and the tables of clusters against the label and against site."""
+    least, levels, k = fewest_values(sites), list(formula.variables[label]), len(clusters)
     by_level = np.eye(len(levels))[formula.codes(label, samples)]
-    tables = [np.eye(most)[clusters].T @ by_level for clusters in assigned.values()]
+    tables = [np.eye(most)[own].T @ by_level for own in assigned.values()]
 
     here = tables[0][:k].sum(axis=1)
     hidden = cells_to_hide(here[None], least)[0]  # not even the hub learns these
@@ -134,7 +142,8 @@ def _compare(
 
     parts = CLUSTERS_BY_SITE.of(by_site), CLUSTERS_BY_SITE.of(pairs), *map(CLUSTERS_BY_LABEL.of, tables)
     with_label, with_site, indices = sites.sum_then(judge, *parts)
-    clusters = outcome.shared["sizes"].index
+    outcome = Outcome()
     outcome.shared["by-label"] = pd.DataFrame(with_label, clusters, levels).astype("Int64")
     outcome.shared["by-site"] = pd.DataFrame(with_site, clusters, list(sites.names)).astype("Int64")
     outcome.figures |= {f"ari{suffix}": index for suffix, index in zip(["_site", *assigned], indices, strict=True)}
+    return outcome

@@ -20,7 +20,7 @@ from fedomics.stats.arrays import Floats, Ints
 RELEASES = (CLUSTER_SUMS, CLUSTER_FIT)
 
 _NOISE = 0.7  # of the largest score
-_ITERATIONS = 13
+_ITERATIONS = 12
 _LAST_REPAIR = 9
 _SHAKES = (3, 6)
 _JOLT = 0.3

@@ -15,9 +15,11 @@ from scipy.special import betainccinv
 from fedomics.boundary.learning_releases import BLURRED_COMPONENTS, LIKENESS_COUNTS, LOADINGS, PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.components import BLUR, Components
-from fedomics.methods.learning.search import with_fixed_signs
+from fedomics.methods.learning.covariance import Axes
+from fedomics.methods.learning.search import orthonormal, with_fixed_signs
 from fedomics.methods.linear.coverage import fewest_values
-from fedomics.stats.arrays import Bools, Floats
+from fedomics.stats.arrays import Bools, Floats, Ints
+from fedomics.stats.products import project
 
 RELEASES = (LIKENESS_COUNTS, LOADINGS)
 
@@ -26,23 +28,20 @@ _MARGIN = 2.0  # standard errors
 _COMMON = 0.1  # what this share of all samples resemble is a group's profile, and nobody's own
 _FALSE_ALARM = 0.001  # for each number of leading components
 _STAGES = 5
+_SECOND_LOOK = 0.25  # noise that stays after the first look, which is too rough to give up all of it on
+_SEARCHED = 1.5  # signal over noise in the search's steps together, which the hub can average with a loading
 _MIXING = 0.04  # about how far the search leaves components from their true axes
 _NOISES = 1 / np.linspace(1, 1 / (1 + BLUR), 31) - 1  # the choices, from none up, relative to the signal
 
 
-class Loadings(NamedTuple):
-    vectors: Floats  # [components, features], each of length 1
-    fidelity: Floats  # each one's correlation with what it would be without noise
-
-
-def open_loadings(components: Components, design: Floats, effects: Floats, sites: Sites) -> Loadings:
+def open_loadings(components: Components, design: Floats, effects: Floats, sites: Sites) -> Axes:
     """A sample's residual is its standardised profile less its row of `design @ effects`."""
     count, samples = components.wanted, components.profiles.samples
-    if components.axes is not None:
-        return Loadings(components.axes[:count], np.ones(count))
+    if components.axes:
+        return _from_covariance(components, components.axes, sites)
     own, guarded = (components.combine()[:count], None) if sites.exact else _aligned(components, sites)
     if guarded is None:
-        return Loadings(sites.sum_then(_unit, LOADINGS.of(own)), np.ones(count))
+        return Axes(sites.sum_then(_unit, LOADINGS.of(own)), np.ones(count))
 
     views = [_View(components.standard, design, effects, scale) for scale in (np.ones(own.shape[1]), components.units)]
     common = max(fewest_values(sites), _COMMON * samples)
@@ -57,25 +56,43 @@ def open_loadings(components: Components, design: Floats, effects: Floats, sites
         scaled, plain = (view.compare(opened, variances, signals) for view in views)
         counts = LIKENESS_COUNTS.of(_count_alike(scaled, plain))
         exempt = sites.sum_then(lambda total: total >= common, counts)
-        asked = LIKENESS_COUNTS.of(np.eye(len(_NOISES))[_noise_needed(scaled, plain, exempt, guarded)])
+        has = np.searchsorted(_NOISES, variances / signals, "right") - 1
+        averaged = (view.compare(opened, variances, signals, _SEARCHED) for view in views)
+        needed = np.maximum(
+            _noise_needed((scaled, plain), exempt, guarded, _MARGIN, has),
+            _noise_needed(tuple(averaged), exempt, guarded, 0.0),
+        )
+        asked = LIKENESS_COUNTS.of(np.eye(len(_NOISES))[needed])
         lower = sites.sum_then(partial(_lowered, variances, signals), asked)
         if np.array_equal(lower, variances):
             break
         # A Brownian bridge: the earlier noise is this one plus an independent rest.
         kept = lower / np.maximum(variances, 1e-300)
         noise, variances = kept[:, None] * noise + np.sqrt(lower * (1 - kept))[:, None] * next(draws), lower
-    return Loadings(*sites.once(lambda: (_unit(opened), np.sqrt(signals / (signals + variances)))))
+    return Axes(*sites.once(lambda: (_unit(opened), np.sqrt(signals / (signals + variances)))))
 
 
 def sharpened(components: Components, sites: Sites) -> Components:
     """With scores from the loadings, where those need no guarding. The search's own scores carry a little noise."""
-    if sites.exact or components.axes is not None or components.restarted:
+    if sites.exact or components.restarted:
         return components
-    own, guarded = _aligned(components, sites)
-    if guarded is not None:
-        return components
-    axes = sites.sum_then(lambda total: with_fixed_signs(np.linalg.qr(total.T)[0]), LOADINGS.of(own))
-    return replace(components, scores=components.standard @ axes)
+    if components.axes:
+        vectors = _from_covariance(components, components.axes, sites).vectors
+    else:
+        own, guarded = _aligned(components, sites)
+        if guarded is not None:
+            return components
+        vectors = sites.sum_then(_unit, LOADINGS.of(own))
+    return replace(components, scores=project(components.standard, sites.once(lambda: orthonormal(vectors))))
+
+
+def _from_covariance(components: Components, axes: Axes, sites: Sites) -> Axes:
+    """One product with the ordinary samples sheds the noise. Outliers that make a group count, so then it stays."""
+    count, outliers = components.wanted, _outliers(components, sites)[0]
+    if sites.exact or sites.sum(LIKENESS_COUNTS.of(outliers.sum()))[0] >= fewest_values(sites):
+        return Axes(axes.vectors[:count], axes.fidelity[:count])
+    own = replace(components, weights=components.weights * ~outliers).combine()[:count]
+    return Axes(sites.sum_then(_unit, LOADINGS.of(own)), np.ones(count))
 
 
 def _aligned(components: Components, sites: Sites) -> tuple[Floats, Bools | None]:
@@ -124,7 +141,8 @@ def _measured(unit: Floats, noises: Floats, total: Floats) -> tuple[Floats, Floa
 
 def _lowered(noises: Floats, signals: Floats, asked: Floats) -> Floats:
     """The most noise that any site asks for. A small gain is not worth more rounds."""
-    wanted = np.minimum((_NOISES * (asked > 0)).max(axis=1) * signals, noises)
+    least = np.where(noises < BLUR, 0, _SECOND_LOOK)
+    wanted = np.clip((_NOISES * (asked > 0)).max(axis=1) * signals, least, noises)
     return wanted if np.any(wanted < 0.8 * noises) else noises
 
 
@@ -167,14 +185,15 @@ class _View:
         weighted = (effects * scale**2).T
         squares = np.einsum("sg,sg,g->s", standard, standard, scale**2)
         squares += np.sum((design @ (effects @ weighted) - 2 * standard @ weighted) * design, axis=1)
-        squares -= self._products(scale) ** 2 / len(scale)
+        squares -= self._products(scale[None])[:, 0] ** 2 / len(scale)
         self._lengths = np.sqrt(np.maximum(squares, 1e-9 * np.sum(scale**2)))
 
-    def compare(self, opened: Floats, noises: Floats, signals: Floats) -> _Likeness:
+    def compare(self, opened: Floats, noises: Floats, signals: Floats, known: float = 0.0) -> _Likeness:
+        """`known` is the signal over noise of earlier openings, which are averaged with each choice."""
         centred = opened * self._scale
         centred -= centred.mean(axis=1, keepdims=True)
-        products = self._products((centred * self._scale).T).T / self._lengths
-        size, choices = np.sum(self._scale**2), _NOISES[:, None] * signals
+        products = self._products(centred * self._scale).T / self._lengths
+        size, choices = np.sum(self._scale**2), (_NOISES / (1 + known * _NOISES))[:, None] * signals
         overlaps = centred @ centred.T
         clean = np.maximum(np.diag(overlaps) - noises * size, 0.02 * signals * size)
         scales = 1 / np.sqrt(signals + choices)
@@ -182,7 +201,7 @@ class _View:
         return _Likeness(products * scales[..., None], doubts, (clean + choices * size) * scales**2, overlaps, scales)
 
     def _products(self, vectors: Floats) -> Floats:
-        return self._standard @ vectors - self._design @ (self._effects @ vectors)
+        return project(self._standard, vectors) - self._design @ project(self._effects, vectors)
 
 
 def _count_alike(scaled: _Likeness, plain: _Likeness) -> Floats:
@@ -194,13 +213,20 @@ def _count_alike(scaled: _Likeness, plain: _Likeness) -> Floats:
     return counts
 
 
-def _noise_needed(scaled: _Likeness, plain: _Likeness, exempt: Bools, guarded: Bools) -> list[int]:
-    """The least choice of noise for each loading. Where a pair resembles a sample, the later one gives way."""
+def _noise_needed(
+    views: tuple[_Likeness, ...], exempt: Bools, guarded: Bools, margin: float, has: Ints | None = None
+) -> Ints:
+    """The least choice of noise for each loading. Where a pair resembles a sample, the later one gives way.
+
+    It can only keep the noise that it `has`, so the earlier one keeps what is needed beyond that.
+    """
     needed: list[int] = []
     for a in range(len(exempt)):
-        others = [b for b in range(a) if not (exempt[a, b] or exempt[b, b])]
-        likeness = [view.alone(a, _MARGIN) for view in (scaled, plain)]
-        likeness += [scaled.paired(a, b, needed[b], _MARGIN) for b in others]
+        others = [b for b in range(len(exempt)) if b != a and not (exempt[max(a, b), min(a, b)] or exempt[b, b])]
+        likeness = [view.alone(a, margin) for view in views]
+        likeness += [views[0].paired(a, b, needed[b], margin) for b in others if b < a]
+        if has is not None:
+            likeness += [views[0].paired(a, b, has[b], 0) for b in others if b > a and has[b] < len(_NOISES) - 1]
         too_alike = np.any(np.array(likeness)[..., guarded] > _LIMIT, axis=(0, 2)) & ~exempt[a, a]
         needed.append(min(int(np.flatnonzero(too_alike).max(initial=-1)) + 1, len(_NOISES) - 1))
-    return needed
+    return np.array(needed)

@@ -11,10 +11,11 @@ from fedomics.methods.learning import components as component_releases
 from fedomics.methods.learning import loadings as loading_releases
 from fedomics.methods.learning.components import Components, find_components
 from fedomics.methods.learning.loadings import open_loadings
-from fedomics.methods.learning.search import with_fixed_signs
+from fedomics.methods.learning.search import orthonormal
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.positions import count_levels, place_groups
 from fedomics.stats.arrays import Floats
+from fedomics.stats.products import project
 from fedomics.study.formula import variables_in
 from fedomics.study.learning import Pca
 from fedomics.study.schema import Study
@@ -29,13 +30,19 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
 
     sites.phase("loadings")
     opened, fidelity = open_loadings(found, *_explained(found, study, matrices), sites)
-    loadings = sites.once(lambda: with_fixed_signs(np.linalg.qr(opened.T)[0]).T)
-    scores = found.standard @ loadings.T / fidelity  # noise shortens the part of a loading that samples lie along
+    loadings = sites.once(lambda: orthonormal(opened))
+    scores = project(found.standard, loadings)
+    if not found.axes:  # with many features, noise points where no sample lies, and so shortens the scores
+        scores /= fidelity
 
     total = sites.once(lambda: float(np.sum((profiles.deviations / found.units) ** 2)))
-    squares = np.column_stack([scores**2, np.einsum("sg,sg->s", found.standard, found.standard)])
-    own = PROJECTED_COVARIANCE.of(found.weights**2 @ squares / total / (profiles.samples - 1))
-    variances, shares = sites.sum_then(lambda sums: (sums[:-1] * total, sums[:-1] / sums[-1]), own)
+    squares = np.column_stack([scores**2, np.einsum("sg,sg->s", found.standard, found.standard)]) / total
+    own = found.weights**2 @ squares / (profiles.samples - 1), np.sum(found.weights**2) / profiles.samples
+    variances, shares = sites.sum_then(
+        lambda sums, weight: (sums[:-1] * total / weight, sums[:-1] / sums[-1]),
+        PROJECTED_COVARIANCE.of(own[0]),
+        PROJECTED_COVARIANCE.of(own[1]),
+    )
 
     order = np.argsort(-variances, kind="stable")
     names = pd.Index([f"PC{number + 1}" for number in range(len(order))])

@@ -10,6 +10,7 @@ from fedomics.boundary.learning_releases import FEATURE_MOMENTS
 from fedomics.boundary.releases import COVERAGE, GROUP_SIZES
 from fedomics.boundary.sites import Group, Sites
 from fedomics.inputs.cohort import Cohort
+from fedomics.methods.agreement import of_matrix
 from fedomics.methods.features import sites_needed
 from fedomics.methods.linear.coverage import drop, fewest_values, require_features
 from fedomics.stats.arrays import Floats, Ints
@@ -67,9 +68,7 @@ def survey(layers: dict[str, Cohort], formula: Formula, least_share: float, site
     reasons[counts < least] = f"under {least} values"
     reasons[holders < sites_needed(sites)] = f"measured at fewer than {sites_needed(sites)} sites"
     reasons[counts < least_share * sizes[0]] = MISSING if least_share == 1 else "missing in most samples"
-    if least_share == 1 and (reasons == MISSING).all():
-        reasons[:] = f'{MISSING}. Set missing = "mean" in this step to fill the gaps'
-    require_features(reasons)
+    _require_each(list(layers), matrix, reasons, sites)
     counts = counts[reasons == ""]
 
     def spread(sums: Floats, squares: Floats) -> tuple[Floats, Floats]:
@@ -81,11 +80,24 @@ def survey(layers: dict[str, Cohort], formula: Formula, least_share: float, site
     means, deviations = sites.sum_then(spread, *(FEATURE_MOMENTS.of(part[reasons == ""]) for part in own_moments))
     varies = deviations > 0
     drop(reasons, ~varies, "the same in all samples")
-    require_features(reasons)
+    _require_each(list(layers), matrix, reasons, sites)
     kept, complete = reasons == "", bool((counts[varies] == sizes[0]).all())
     values = values if kept.all() else values.compress(kept, axis=1)
     moments = means[varies], deviations[varies]
     return Profiles(features[kept], values, matrix[kept], *moments, complete, groups, features, reasons)
+
+
+def _require_each(names: list[str], matrix: Ints, reasons: np.ndarray, sites: Sites) -> None:
+    """A matrix that lost all its features would otherwise drop out unnoticed."""
+
+    def require(name: str, _: Sites) -> None:
+        own = reasons[matrix == names.index(name)]
+        require_features(
+            np.where(own == MISSING, f'{MISSING}. Set missing = "mean" in this step to fill the gaps', own)
+        )
+
+    for name in names:
+        of_matrix(require, name, sites)
 
 
 def _moments(values: Floats) -> Floats:

@@ -24,7 +24,7 @@ from fedomics.study.steps import Correction
 RELEASES = (*batch_model.RELEASES, *picture_releases.RELEASES, BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PARTS)
 
 
-def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, pictured: bool = True) -> Outcome:
+def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, reported: bool = True) -> Outcome:
     """R: sva's parametric ComBat. A feature needs two values in every batch, and every kept coefficient.
 
     The priors are over features within one batch, so a site shrinks its own batches and sends nothing about them.
@@ -44,7 +44,7 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, pictured: 
     survey = survey._replace(coverage=survey.coverage._replace(veto=veto[~sparse]))
 
     sites.phase("fitting")
-    picture = Picture(study if pictured else None, cohort, survey, batches, sites)
+    picture = Picture(study if reported else None, cohort, survey, batches, sites)
     covered = reasons == ""
     weights = np.repeat(batches.sizes[:, None] / design.samples, covered.sum(), axis=1)
     fitted = picture.beside_fit(partial(batch_model.fit_batches, survey, batches, weights), sites)
@@ -80,6 +80,8 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, pictured: 
     corrected = np.where(adjusted, residuals + biology + fitted.centre, kept.values)
 
     after = replace(kept, values=corrected)
+    if not reported:
+        return Outcome(cohort=after)
     outcome = report_correction(kept.values, after, batches, fitted, survey, picture, sites)
     outcome.list_dropped(cohort.features, reasons)
     if unchanged := int(np.sum(~adjusted)):

@@ -26,7 +26,7 @@ _ABSENT, _FEW, _ENOUGH = range(3)
 _BATCHES_PER_VALUE = 26  # two bits each
 
 
-def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, pictured: bool = True) -> Outcome:
+def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, reported: bool = True) -> Outcome:
     """R: limma's removeBatchEffect.
 
     It differs where limma would centre a feature on a batch with under five values, and leaves out a feature whose
@@ -48,7 +48,7 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, pictured: 
         weights = np.where(survey.delicate & ~on_one, counts / np.maximum(survey.coverage.counts[0], 1), weights)
 
     sites.phase("fitting")
-    picture = Picture(study if pictured else None, cohort, survey, batches, sites)
+    picture = Picture(study if reported else None, cohort, survey, batches, sites)
     covered, present = reasons == "", np.count_nonzero(states, axis=0).astype(float)
     fit = partial(batch_model.fit_batches_and_find_confounded, survey, batches, weights[:, covered], present[covered])
     fitted, confounded = picture.beside_fit(fit, sites)
@@ -62,6 +62,8 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, pictured: 
     corrected += kept.values
 
     after = replace(kept, values=corrected)
+    if not reported:
+        return Outcome(cohort=after)
     outcome = report_correction(kept.values, after, batches, fitted, survey, picture, sites)
     outcome.list_dropped(cohort.features, reasons)
     typical = fitted.typical_values()
