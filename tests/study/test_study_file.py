@@ -91,7 +91,9 @@ def test_names_and_levels_in_any_script(tmp_path):
 
 def test_a_study_can_restrict_its_samples():
     rules = {"samples": {"keep": {"grade": ["low", "high"]}}}
-    result = fedomics.simulate(helpers.study("~ grade + tissue", {"term": "grade"}, rules), helpers.sites())
+    result = fedomics.simulate(
+        helpers.study("~ grade + tissue", {"term": "grade"}, rules), helpers.sites(), public_data=True
+    )
     assert result.run["steps"]["lrt"]["samples"] == 32
     assert result.run["steps"]["lrt"]["comparisons"]["t"] == "grade: high against low"
 
