@@ -7,6 +7,7 @@ import pytest
 
 import fedomics
 from fedomics.methods.linear.picture import _about_mean, _blurred_products
+from fedomics.report.sections.correction import clear_shares
 
 STUDY = {
     "name": "picture",
@@ -90,6 +91,50 @@ def test_a_site_smaller_than_a_group_adds_nothing_and_still_sees_its_samples(rel
 def test_a_factor_is_not_shown_if_the_small_sites_made_up_its_group(shares):
     result = fedomics.simulate(STUDY, cohort([20, 20, 20, 4, 4], shares=shares)[1])
     assert set(result["fix"]["pca-groups"]["by"]) == {"site"}
+
+
+def relabelled(sites, **columns):
+    """Each column gives, per site, the rows that have its second level."""
+    for name, chosen in columns.items():
+        for site, rows in zip(sites.values(), chosen, strict=True):
+            site.samples[name] = [STUDY["variables"][name][row in rows] for row in range(len(site.samples))]
+    return sites
+
+
+@pytest.mark.parametrize(
+    ("second", "shown"),
+    [
+        ([range(20), range(20), [0], []], False),
+        ([range(20), range(20), [0, 1], []], False),
+        ([range(20), range(19), range(3), []], False),
+        ([range(20), [0], range(10), []], False),
+        ([range(20), range(10), range(10), []], True),
+    ],
+    ids=["one sample", "two", "four", "one after a site's own part", "many"],
+)
+def test_levels_are_not_placed_if_subtracting_sites_leaves_a_few_samples(second, shown):
+    study = STUDY | {"steps": [STUDY["steps"][0] | {"batch": "kit"}]}
+    study["variables"] = dict(reversed(STUDY["variables"].items()))
+    result = fedomics.simulate(study, relabelled(cohort([20] * 4, features=64)[1], label=second))
+    assert set(result["fix"]["pca-groups"]["by"]) == {"site", "kit", *["label"] * shown}
+
+
+def test_of_two_factors_that_differ_by_one_sample_only_the_first_is_placed():
+    steps = [STUDY["steps"][0] | {"name": "other", "keep": "~ kit"}, *STUDY["steps"]]
+    sites = relabelled(cohort([20] * 3, features=64)[1], kit=[range(11), range(10), range(10)])
+    result = fedomics.simulate(STUDY | {"steps": steps}, sites, public_data=True)
+    assert set(result["fix"]["pca-groups"]["by"]) == {"site", "label"}
+
+
+@pytest.mark.parametrize("size", [6, 30])
+def test_noise_is_not_called_a_component(size):
+    sites, random = cohort([size] * 3)[1], np.random.default_rng(size)
+    for site in sites.values():
+        site.intensities[:] = random.normal(20, 1, site.intensities.shape) + random.normal(0, 2, (1500, 1))
+    result = fedomics.simulate(STUDY, sites)
+    assert [len([*clear_shares(result.run["steps"]["fix"], stage)]) for stage in ("before", "after")] == [2, 0]
+    page = result.files()["report.html"]
+    assert page.count(b"No component stands out") == page.count(b"PC1 (about") > 0
 
 
 def test_with_few_features_there_is_no_picture_and_no_release():

@@ -15,13 +15,14 @@ from fedomics.study.schema import Study
 RELEASES = (GROUP_POSITIONS, SITE_POSITIONS)
 
 _COLUMNS = ["PC1", "PC2", "variance1", "covariance", "variance2"]
+_ROUNDING = 0.01  # more than that of the summed products
 
 
 class Level(NamedTuple):
     factor: str
     name: str
     members: Bools  # of own samples
-    total: int
+    is_exposing: bool  # in this site's view
 
 
 def is_shown(samples: pd.DataFrame, sites: Sites) -> bool:
@@ -29,19 +30,60 @@ def is_shown(samples: pd.DataFrame, sites: Sites) -> bool:
     return len(samples) >= fewest_values(sites)
 
 
-def count_levels(study: Study, samples: pd.DataFrame, sites: Sites) -> list[Level]:
-    """The levels of each factor that some step models, unless one of them is smaller than a group."""
+def count_levels(study: Study, samples: pd.DataFrame, sites: Sites, *, by_site: bool = False) -> list[Level]:
+    """The levels of each factor that some step models, unless one of them is smaller than a group.
+
+    `by_site` says that the sites will be placed too.
+    """
     modelled = {name for formula in study.formulas.values() for term in formula.shared_terms for name in term}
     factors = {name: kind for name, kind in study.kept_variables.items() if isinstance(kind, tuple)}
     labels = [(name, level) for name, kind in factors.items() if name in modelled for level in kind]
     if not labels:
         return []
     cells = {name: samples[name].to_numpy(object) for name in modelled if name in factors}
-    members = [(cells[name] == level) & is_shown(samples, sites) for name, level in labels]
-    totals = sites.sum(GROUP_POSITIONS.of([own.sum() for own in members]))[0].astype(int).tolist()
-    levels = [Level(*label, own, total) for label, own, total in zip(labels, members, totals, strict=True) if total]
-    small = {level.factor for level in levels if level.total < fewest_values(sites)}
-    return [level for level in levels if level.factor not in small]
+    members = np.array([(cells[name] == level) & is_shown(samples, sites) for name, level in labels], bool)
+    share = 1 / len(samples) if by_site and is_shown(samples, sites) else 0.0
+    rows = members - share * members.sum(axis=1, keepdims=True)
+    totals, products = sites.sum(GROUP_POSITIONS.of(members.sum(axis=1)), GROUP_POSITIONS.of(rows @ rows.T))
+    small = {name for (name, _), total in zip(labels, totals, strict=True) if 0 < total < fewest_values(sites)}
+
+    levels: list[Level] = []
+    taken: list[int] = []
+    is_exposing = False
+    # Sites do not know each other's vetoes, so each factor is judged with all before it, shown or not.
+    for factor in dict.fromkeys(name for name, _ in labels if name not in small):
+        added = [row for row, (name, _) in enumerate(labels) if name == factor and totals[row]]
+        taken += added
+        is_exposing = is_exposing or _isolates(rows[taken], products[np.ix_(taken, taken)], share, sites)
+        levels += [Level(*labels[row], members[row], is_exposing) for row in added]
+    return levels
+
+
+def _isolates(rows: Floats, products: Floats, share: float, sites: Sites) -> bool:
+    """Whether adding and subtracting the groups' sums could leave those of a few samples.
+
+    `rows` is [levels, own samples], and `products` is over all sites. If sites are placed, both are about each site's
+    mean, of which a sample is that `share`.
+    """
+    if not rows.size:
+        return False
+    # If some combination rests on k samples, one of them has a leverage of 1/k or more.
+    sizes, axes = _directions(products)
+    leverages = share + (rows.T @ axes) ** 2 @ (1 / sizes)
+    # This site can also subtract its own part. If levels, or two sets of them, then differ by k samples, their
+    # contrast has squares of k or less. Such sets show in the signs of an eigenvector.
+    others = products - rows @ rows.T
+    contrasts = np.hstack([np.eye(len(rows)), (_directions(others)[1] > _ROUNDING) - 0.5])
+    squares = np.sum(contrasts * (others @ contrasts), axis=0)
+    return bool(
+        leverages.max() * (fewest_values(sites) - 1) > 1 - _ROUNDING
+        or np.any((squares > _ROUNDING) & (squares < sites.min_group - 1 + _ROUNDING))
+    )
+
+
+def _directions(products: Floats) -> tuple[Floats, Floats]:
+    sizes, axes = np.linalg.eigh(products)
+    return sizes[sizes > _ROUNDING], axes[:, sizes > _ROUNDING]
 
 
 def place_groups(
@@ -51,9 +93,7 @@ def place_groups(
     x, y = np.array(list(scores.values())).transpose(2, 0, 1)
     moments = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)  # [stages, samples, 6]
     members = np.array([level.members for level in levels]).reshape(len(levels), len(samples))
-    # This site could subtract its own part of these levels, and so also find them from the factor's others.
-    exposed = {level.factor for level in levels if 0 < level.total - level.members.sum() < sites.min_group}
-    veto = np.array([level.factor in exposed for level in levels], bool)
+    veto = np.array([level.is_exposing for level in levels], bool)
     mine = np.array([name == sites.own_name and is_shown(samples, sites) for name in sites.names])
 
     def own_sums(groups: Bools) -> Floats:

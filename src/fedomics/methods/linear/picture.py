@@ -51,7 +51,7 @@ class Picture:
         """Sum the covariances in the round of the `fit`."""
         if self._study is None:
             return fit(sites)
-        counting = partial(count_levels, self._study, self._cohort.samples)
+        counting = partial(count_levels, self._study, self._cohort.samples, by_site=True)
         tasks: list[Callable[[Sites], Any]] = [fit, counting, partial(self._sum_covariances, self._study.seed)]
         answer, self._levels, self._is_open = together(sites, tasks)
         return answer
@@ -84,7 +84,8 @@ class Picture:
 
         names = [f"PC{number}_{stage}" for stage in _STAGES for number in (1, 2)]
         outcome.own["pca"] = pd.DataFrame(np.hstack([*in_logs.values()]), after.samples.index.rename("sample"), names)
-        outcome.figures |= {"pca_features": columns.size, **dict(zip(map(str.lower, names), explained, strict=True))}
+        outcome.figures |= {"pca_features": columns.size, "pca_mixtures": columns.shape[1]}
+        outcome.figures |= dict(zip(map(str.lower, names), explained, strict=True))
         return answer
 
     def _sum_covariances(self, seed: int, sites: Sites) -> bool:

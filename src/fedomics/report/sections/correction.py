@@ -1,6 +1,7 @@
 """Batch correction: what it removed, what it kept, and where the values were."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,12 @@ OWN_POINTS = "Points are this site's samples. Ellipses are the groups over all s
 _STAGES = {"before": ORANGE, "after": BLUE}
 _SHARES = np.linspace(0, 1, 21)
 _MOST_BARS, _MOST_GROUPS = 12, 12
+_LEAST_SHARE, _OVER_NOISE = 0.1, 1.5
+_WEAK = (
+    " No component stands out from noise, so where a group lies here is no finding.",
+    " The vertical axis is too weak to be trusted as a principal component.",
+    "",
+)
 
 
 def findings(step: StepView) -> Iterator[str]:
@@ -33,12 +40,25 @@ def sections(step: StepView) -> Iterator[Section]:
     lead = " ".join(findings(step))
     if "pca-groups" not in step.tables:
         lead += " There is no PCA, because too few features are at every site or every site is smaller than a group."
+    elif _kept(step) and set(step.tables["pca-groups"]["by"]) == {"site"}:
+        lead += " The PCA shows sites only. Levels are shown where no few samples could be told from their positions."
     yield Section("Batch correction", lead, [*_pictures(step, None), *figures, *_coverage(step)])
 
 
 def own_sections(step: StepView, own: Own) -> Iterator[Section]:
     if figures := [*_pictures(step, own)]:
         yield Section("Batch correction", " ".join(findings(step)), figures)
+
+
+def clear_shares(figures: Mapping[str, Any], stage: str) -> Iterator[float]:
+    """Those of the leading components that stand out from the sites' blur, and from chance among so few mixtures."""
+    # The largest share that pure noise gives a component: the edge of the Marchenko-Pastur law.
+    noise, rest = ((figures["samples"] - 1) ** -0.5 + figures["pca_mixtures"] ** -0.5) ** 2, 1.0
+    for number in (1, 2):
+        if (share := figures[f"pc{number}_{stage}"]) < max(_LEAST_SHARE, min(_OVER_NOISE * noise, 0.9) * rest):
+            return
+        rest -= share
+        yield share
 
 
 def _change(step: StepView, part: str) -> str:
@@ -55,14 +75,19 @@ def _pictures(step: StepView, own: Own | None) -> Iterator[Figure]:
         return
     for by in dict.fromkeys(["site", *groups["by"]]):
         for stage in _STAGES:
-            axes = [f"PC{number} (about {step.figures[f'pc{number}_{stage}']:.0%})" for number in (1, 2)]
+            clear = [
+                f"PC{number} (about {share:.0%})" for number, share in enumerate(clear_shares(step.figures, stage), 1)
+            ]
+            axes = [*clear, *["Weak direction"] * (2 - len(clear))]
             rows = groups[(groups["by"] == by) & (groups.index == stage)]
             largest = rows.nlargest(_MOST_GROUPS, "samples")
             fewer = f" The {_MOST_GROUPS} largest of {len(rows):,} groups are drawn." * (len(rows) > _MOST_GROUPS)
             points = own.points(own.tables["pca"][[f"PC1_{stage}", f"PC2_{stage}"]], by) if own else None
             svg = charts.group_plot(f"PCA by {by}, {stage} correction", axes, largest, points, step.levels(by))
             how = f"An approximate PCA of {step.figures['pca_features']:,} features."
-            yield Figure(svg, ((OWN_POINTS if own else ELLIPSES) if stage == "before" else how) + fewer)
+            yield Figure(
+                svg, ((OWN_POINTS if own else ELLIPSES) if stage == "before" else how) + _WEAK[len(clear)] + fewer
+            )
 
 
 def _shares(step: StepView, part: str, name: str) -> Figure:
