@@ -104,7 +104,7 @@ def _correction(step: StepView, cite: Cite) -> str:
     is_combat = step.keys["method"] == "combat"
     how = f"parametric ComBat {cite('ComBat')}" if is_combat else f"limma's removeBatchEffect {cite('limma')}"
     return (
-        f"Batch effects of {step.keys['batch']} were removed from {step.figures['features']:,} features as by {how}, "
+        f"Batch effects (by {step.keys['batch']}) were removed from {step.figures['features']:,} features as by {how}, "
         f"keeping the design {step.keys['keep']}. Missing values were not imputed."
     )
 

@@ -140,6 +140,8 @@ def _dispersions(test: _Test) -> Iterator[Figure]:
         own, trend, common = (tables["dispersions"][c].to_numpy(float) ** 0.5 for c in ("tagwise", "trended", "common"))
         measure, clouds = "Biological coefficient of variation", {Key("each gene", GREY): own}
         caption = f"How much replicates differ beyond counting noise: typically by {common[0]:.0%}."
+        if test.step.keys.get("dispersion") is not None:
+            caption = f"The study fixed this at {common[0]:.0%}. It was not estimated from the data."
     elif "ql-dispersions" in tables:
         raw, trend, own = (tables["ql-dispersions"][c].to_numpy(float) ** 0.25 for c in ("s2", "s2.prior", "s2.post"))
         measure, clouds = "Quarter-root mean deviance", {Key("raw", GREY): raw, Key("squeezed", BLUE): own}

@@ -23,7 +23,9 @@ def findings(step: StepView) -> Iterator[str]:
             f"{figures['features']:,} features, and the first alone {step.tables['variance']['explained'].iloc[0]:.0%}."
         )
     elif keys["method"] == "kmeans":
-        line = f"The samples form {figures['k']} clusters, with a silhouette of {figures['silhouette']:.2f}."
+        line = (
+            f"K-means split the samples into {figures['k']} clusters, with a silhouette of {figures['silhouette']:.2f}."
+        )
         if keys["label"]:
             line += f" Their agreement with {keys['label']} is {_score(step, 'ari'):.2f}, and with site"
             line += f" {figures['ari_site']:.2f} (adjusted Rand index: 1 is perfect, 0 is chance)."
@@ -31,9 +33,9 @@ def findings(step: StepView) -> Iterator[str]:
     else:
         where = "in held-out samples" if keys["validation"] == "split" else "at a site that it has not seen"
         scores = [f"{name} {_score(step, key):.2f}" for key, name in _METRICS.items() if key in figures and key != "f1"]
-        yield f"A random forest predicts {keys['target']} {where} with {listed(scores)}." + _leaked(
-            step, "balanced_accuracy", _METRICS["balanced_accuracy"]
-        )
+        line = f"A random forest predicts {keys['target']} {where} with {listed(scores)}."
+        line += " These are means over the sites, where they can be found." * (keys["validation"] != "split")
+        yield line + _leaked(step, "balanced_accuracy", _METRICS["balanced_accuracy"])
 
 
 def sections(step: StepView) -> Iterator[Section]:
@@ -70,8 +72,8 @@ def _score(step: StepView, key: str) -> float:
 def _leaked(step: StepView, key: str, name: str) -> str:
     if f"{key}_clean" not in step.figures:
         return ""
-    leaked = f"with the label leaked it is {step.figures[key]:.2f}"
-    return f" The {name} is from a correction that did not know the labels: {leaked}."
+    leaked = f"With the label leaked, the {name} is {step.figures[key]:.2f}"
+    return f" The label was scored after a correction that did not know it. {leaked}."
 
 
 def _axes(step: StepView) -> list[str]:
