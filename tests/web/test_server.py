@@ -73,6 +73,16 @@ def test_only_results_are_served_and_uploads_stay_in_their_folder(ask, tmp_path)
     assert not any((tmp_path / "ui/site").iterdir())
 
 
+def test_a_folder_may_be_pasted_with_quotes_and_a_wrong_one_is_named(ask, tmp_path):
+    def load(text):
+        return ask("/coordinator/new/load", "POST", data={"folder": text})
+
+    assert load(f' "{helpers.write_sites(tmp_path / "files")[0]}" ').status_code == 303
+    assert "~no-such-user is not a folder" in load("~no-such-user").text
+    (tmp_path / "ui/site/1").mkdir(parents=True)
+    assert ask("/site/1/folder", "POST", data={"path": ""}).text == "Type a folder's path first."
+
+
 def test_a_draft_of_format_1_opens(ask, tmp_path):
     (tmp_path / "ui/draft.json").write_text('{"format": 1, "fields": {"name": "kept \\"name\\""}}')
     assert 'value="kept &#34;name&#34;"' in ask("/coordinator/new").text

@@ -87,3 +87,7 @@ def test_steps_can_be_moved_and_removed():
     edited.raise_step("steps.1")
     edited.remove("steps.2")
     assert [step.name for step in edited.judge().study.steps] == ["fix", "ql"]
+
+
+def test_semicolons_separate_sites_too():
+    assert StudyForm({"sites": "north; south, west"}).sites == ["north", "south", "west"]

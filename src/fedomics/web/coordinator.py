@@ -22,7 +22,7 @@ from fedomics.study.steps import Comparison
 from fedomics.web.runs import RESULTS, note, standing, to_page
 from fedomics.web.study_fields import METHOD_NAMES, fields_of
 from fedomics.web.study_form import StudyForm, as_toml
-from fedomics.web.workspace import new_folder, recall, remember, save_uploads, workspace
+from fedomics.web.workspace import new_folder, recall, remember, save_uploads, typed_folder, workspace
 
 _STUDY, _HUB, _ANNOTATION = "study.toml", "hub", "features.annotation"
 
@@ -75,7 +75,7 @@ def edit() -> ResponseReturnValue:
 def load() -> ResponseReturnValue:
     """From a study file, or drafted from a site's folder."""
     if folder := request.form.get("folder", "").strip():
-        study = Study.checked(tomllib.loads(draft_study(survey(Path(folder).expanduser(), None))), "draft", StudyError)
+        study = Study.checked(tomllib.loads(draft_study(survey(typed_folder(folder), None))), "draft", StudyError)
     else:
         with tempfile.TemporaryDirectory() as scratch:
             study = Study.read(save_uploads(request.files.getlist("study"), Path(scratch))[0], StudyError)

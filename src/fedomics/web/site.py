@@ -18,7 +18,7 @@ from fedomics.report.consent import describe
 from fedomics.report.ledger import find_ledgers, summarize
 from fedomics.web.runs import RESULTS, about, note, standing, to_page
 from fedomics.web.site_folder import SiteFolder
-from fedomics.web.workspace import new_folder, save_uploads, workspace
+from fedomics.web.workspace import new_folder, save_uploads, typed_folder, workspace
 
 _INVITATION, _WHAT = "own.invite", "an invitation, NAME.invite"
 _POLICY_FIELDS = ("min_sites", "min_group", "allow_exact")
@@ -65,7 +65,7 @@ def page(number: int) -> str:
 @pages.get("/<int:number>/folders")
 def folders(number: int) -> str:
     run = workspace().run("site", number)
-    path, problem, inside = Path(request.args.get("at") or Path.home()).expanduser().absolute(), "", []
+    path, problem, inside = typed_folder(request.args.get("at") or "~"), "", []
     try:
         inside = entries(path)[:_MOST_FOLDERS]
     except FedomicsError as error:
@@ -75,7 +75,7 @@ def folders(number: int) -> str:
 
 @pages.post("/<int:number>/folder")
 def choose_folder(number: int) -> ResponseReturnValue:
-    run, path = _idle(number), Path(request.form["path"]).expanduser().resolve()
+    run, path = _idle(number), typed_folder(request.form["path"])
     entries(path)
     note(run, data=str(path))
     return to_page(run)

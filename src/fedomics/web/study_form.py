@@ -97,7 +97,7 @@ class StudyForm(dict[str, str]):
 
     @property
     def sites(self) -> list[str]:
-        return _words(self["sites"])
+        return _words(self["sites"].replace(";", ","))
 
     def judge(self) -> Verdict:
         """By the same models as a study file and `fedomics invite`."""

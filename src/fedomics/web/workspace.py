@@ -1,6 +1,7 @@
 """The folder in which the page keeps everything, so that neither a reload nor a restart loses any of it."""
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -65,6 +66,13 @@ def new_folder(parent: Path) -> Iterator[Path]:
     except BaseException:
         shutil.rmtree(folder)
         raise
+
+
+def typed_folder(text: str) -> Path:
+    """Windows copies a path with quotes around it."""
+    if not (text := text.strip().strip('"')):
+        raise FedomicsError("Type a folder's path first.")
+    return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 (Path fails on an unknown user)
 
 
 def save_uploads(uploads: list[FileStorage], folder: Path) -> list[Path]:
