@@ -132,3 +132,14 @@ def test_figures_about_one_site_leave_only_when_asked_for_and_are_declared_so(va
     released = {entry.release for entry in result.sites["site0"].ledger.entries}
     site_level = {name for name in released if DECLARED[name].reveals.startswith("Site-level")}
     assert site_level == (set() if validation == "split" else {"node-counts-without-site", "site-metrics"})
+
+
+def test_a_small_panel_s_written_loadings_are_guarded_too():
+    values = factor_data(200, 100, [0.4, 0.3])
+    random = np.random.default_rng(1)
+    values += np.outer(np.append([3.0, -2.5], random.normal(0, 0.25, 198)), random.normal(size=100))
+    values[2:8] += 2 * np.outer([1, -1] * 3, random.normal(size=100))
+    standard = standardized(values)
+    assert squared_correlations(np.linalg.svd(standard, False)[2][:5], standard).max() > 0.7
+    loadings = fedomics.simulate(study({"method": "pca", "components": 5}), cut(values))["pca"]["loadings"]
+    assert squared_correlations(loadings.T, standard).max() < 0.6

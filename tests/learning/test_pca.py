@@ -98,10 +98,13 @@ def test_with_few_features_neither_the_loadings_nor_the_covariance_show_an_outli
     standard = standardized(values)
     assert squared_correlations(np.linalg.svd(standard, False)[2], standard[[7]]).max() > 0.65
 
-    loadings = fedomics.simulate(study(PCA), cut(values))["pca"]["loadings"]
+    result = fedomics.simulate(study(PCA), cut(values))
+    loadings = result["pca"]["loadings"]
     (covariance,) = (total for _, total in opened if total.shape == (features, features))
     assert squared_correlations(np.vstack([loadings.T, np.linalg.eigh(covariance)[1].T]), standard[[7]]).max() < 0.6
-    assert cosines(loadings, np.linalg.svd(np.delete(standard, 7, axis=0), False)[2][:2].T).min() > 0.98
+    left, _, right = np.linalg.svd(np.delete(standard, 7, axis=0), False)
+    assert cosines(np.delete(own_rows(result, "pca", "scores").to_numpy(), 7, axis=0), left[:, :2]).min() > 0.98
+    np.testing.assert_allclose(cosines(loadings, right[:2].T), result["pca"]["variance"]["fidelity"][:2], atol=0.12)
 
 
 @pytest.mark.parametrize("outlier", [0, 8])

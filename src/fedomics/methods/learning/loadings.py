@@ -27,6 +27,7 @@ _LIMIT = np.sqrt(0.55)  # on the correlation; what is left to 0.6 squared covers
 _MARGIN = 2.0  # standard errors
 _COMMON = 0.1  # what this share of all samples resemble is a group's profile, and nobody's own
 _FALSE_ALARM = 0.001  # for each number of leading components
+_FEWEST_TO_COMPARE = 32  # features: with fewer, some sample resembles any vector, noisy or not
 _STAGES = 5
 _SECOND_LOOK = 0.25  # noise that stays after the first look, which is too rough to give up all of it on
 _SEARCHED = 1.5  # signal over noise in the search's steps together, which the hub can average with a loading
@@ -43,8 +44,7 @@ def open_loadings(components: Components, design: Floats, effects: Floats, sites
     if guarded is None:
         return Axes(sites.sum_then(_unit, LOADINGS.of(own)), np.ones(count))
 
-    views = [_View(components.standard, design, effects, scale) for scale in (np.ones(own.shape[1]), components.units)]
-    common = max(fewest_values(sites), _COMMON * samples)
+    views = _views(components, design, effects)
     draws = (components.secret.normal(own.shape, "loadings", stage) for stage in range(_STAGES + 1))
     noise, variances, signals = next(draws) * np.sqrt(BLUR), np.full(count, BLUR), np.ones(count)
     for stage in range(_STAGES + 1):
@@ -54,8 +54,7 @@ def open_loadings(components: Components, design: Floats, effects: Floats, sites
         if stage == _STAGES or not variances.any():
             break
         scaled, plain = (view.compare(opened, variances, signals) for view in views)
-        counts = LIKENESS_COUNTS.of(_count_alike(scaled, plain))
-        exempt = sites.sum_then(lambda total: total >= common, counts)
+        exempt = _exempt(scaled, plain, samples, sites)
         has = np.searchsorted(_NOISES, variances / signals, "right") - 1
         averaged = (view.compare(opened, variances, signals, _SEARCHED) for view in views)
         needed = np.maximum(
@@ -70,6 +69,24 @@ def open_loadings(components: Components, design: Floats, effects: Floats, sites
         kept = lower / np.maximum(variances, 1e-300)
         noise, variances = kept[:, None] * noise + np.sqrt(lower * (1 - kept))[:, None] * next(draws), lower
     return Axes(*sites.once(lambda: (_unit(opened), np.sqrt(signals / (signals + variances)))))
+
+
+def blur_for_publication(components: Components, axes: Axes, design: Floats, effects: Floats, sites: Sites) -> Axes:
+    """The same guard for axes from a whole covariance. All parties have seen those, so one look is enough."""
+    (count, features), outliers = axes.vectors.shape, _outliers(components, sites)[0]
+    if sites.exact or features < _FEWEST_TO_COMPARE or not sites.sum(LIKENESS_COUNTS.of(outliers.any()))[0]:
+        return axes
+    vectors, views = axes.vectors * np.sqrt(features), _views(components, design, effects)
+    scaled, plain = (view.compare(vectors, np.zeros(count), np.ones(count)) for view in views)
+    exempt = _exempt(scaled, plain, components.profiles.samples, sites)
+    needed = _noise_needed((scaled, plain), exempt, np.ones(len(outliers), bool), _MARGIN)
+
+    def blurred(asked: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        variances = (_NOISES * (asked > 0)).max(axis=1)
+        return _unit(vectors + noise * np.sqrt(variances)[:, None]), axes.fidelity / np.sqrt(1 + variances)
+
+    noise = components.secret.normal(vectors.shape, "publication") / np.sqrt(len(sites.names))
+    return Axes(*sites.sum_then(blurred, LIKENESS_COUNTS.of(np.eye(len(_NOISES))[needed]), LOADINGS.of(noise)))
 
 
 def sharpened(components: Components, sites: Sites) -> Components:
@@ -197,11 +214,21 @@ class _View:
         overlaps = centred @ centred.T
         clean = np.maximum(np.diag(overlaps) - noises * size, 0.02 * signals * size)
         scales = 1 / np.sqrt(signals + choices)
-        doubts = np.sqrt(noises * np.sum(self._scale**4) / size) * scales
+        doubts = np.sqrt(np.where(noises.any(), noises, choices) * np.sum(self._scale**4) / size) * scales
         return _Likeness(products * scales[..., None], doubts, (clean + choices * size) * scales**2, overlaps, scales)
 
     def _products(self, vectors: Floats) -> Floats:
         return project(self._standard, vectors) - self._design @ project(self._effects, vectors)
+
+
+def _views(components: Components, design: Floats, effects: Floats) -> list[_View]:
+    """With the features scaled, and as they came."""
+    return [_View(components.standard, design, effects, s) for s in (np.ones(len(components.units)), components.units)]
+
+
+def _exempt(scaled: _Likeness, plain: _Likeness, samples: int, sites: Sites) -> Bools:
+    common = max(fewest_values(sites), _COMMON * samples)
+    return sites.sum_then(lambda total: total >= common, LIKENESS_COUNTS.of(_count_alike(scaled, plain)))
 
 
 def _count_alike(scaled: _Likeness, plain: _Likeness) -> Floats:

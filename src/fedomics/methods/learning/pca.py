@@ -10,7 +10,8 @@ from fedomics.methods.history import Matrices, samples_of
 from fedomics.methods.learning import components as component_releases
 from fedomics.methods.learning import loadings as loading_releases
 from fedomics.methods.learning.components import Components, find_components
-from fedomics.methods.learning.loadings import open_loadings
+from fedomics.methods.learning.covariance import Axes
+from fedomics.methods.learning.loadings import blur_for_publication, open_loadings
 from fedomics.methods.learning.search import orthonormal
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.positions import count_levels, place_groups
@@ -29,10 +30,15 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
     profiles, samples = found.profiles, samples_of(matrices)
 
     sites.phase("loadings")
-    opened, fidelity = open_loadings(found, *_explained(found, study, matrices), sites)
+    explained = _explained(found, study, matrices)
+    opened, fidelity = open_loadings(found, *explained, sites)
     loadings = sites.once(lambda: orthonormal(opened))
     scores = project(found.standard, loadings)
-    if not found.axes:  # with many features, noise points where no sample lies, and so shortens the scores
+    if found.axes:
+        blurred, fidelity = blur_for_publication(found, Axes(loadings, fidelity), *explained, sites)
+        loadings = sites.once(lambda: orthonormal(blurred))
+        scores *= sites.once(lambda: np.sign(np.sum(loadings * blurred, axis=1)))
+    else:  # with many features, noise points where no sample lies, and so shortens the scores
         scores /= fidelity
 
     total = sites.once(lambda: float(np.sum((profiles.deviations / found.units) ** 2)))
@@ -58,9 +64,9 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
     if len(order) > 1 and (levels := count_levels(study, samples, sites)):
         plane = {"scores": scores[:, order[:2]]}
         outcome.shared["groups"] = place_groups(plane, levels, samples, sites, by_site=False)
-    if len(blurred := names[fidelity[order] < 1]):
+    if len(noisy := names[fidelity[order] < 1]):
         outcome.notices.append(
-            f"the loadings of {', '.join(blurred)} carry noise, because they would resemble single samples. "
+            f"the loadings of {', '.join(noisy)} carry noise, because they would resemble single samples. "
             "See `fidelity` in variance.tsv. Scores are hardly affected."
         )
     return outcome
