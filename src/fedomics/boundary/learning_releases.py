@@ -37,14 +37,14 @@ LIKENESS_COUNTS = declare(
     Release(
         "likeness-counts",
         "How many samples resemble each component or pair of them, and how many sites ask for each amount of noise.",
-        "about 40 per component, 3 times",
+        "about 40 per component, up to 11 times",
     )
 )
 LOADINGS = declare(
     Release(
         "loadings",
         "The loadings: weighted sums of all profiles, under as much noise as keeps them unlike any one sample.",
-        "1 per feature and component, up to 4 times",
+        "1 per feature and component, up to 6 times",
         resolution=2.0**-12,
         exact_resolution=2.0**-40,
         bound=2.0**18,

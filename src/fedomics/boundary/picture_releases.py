@@ -14,8 +14,8 @@ MIXTURE_COVARIANCE = declare(
 GROUP_POSITIONS = declare(
     Release(
         "group-positions",
-        "For each level that makes a group: its size, and its centre and spread on two principal components.",
-        "6 per level and picture",
+        "How levels occur together; and for each that makes a group, its size, centre and spread on two components.",
+        "1 per pair of levels, and 6 per level and picture",
         resolution=2.0**-16,
         bound=2.0**44,
     )

@@ -57,6 +57,7 @@ def releases_of(study: Study) -> list[Release]:
 def describe(study: Study) -> str:
     columns = [f"  {name}: {_kind(kind)}" for name, kind in study.input_rules.columns.items()]
     kept = [f"  {name} is {' or '.join(values)}" for name, values in study.samples.keep.items()]
+    coefficients = [f"{len(study.formulas[s.model].columns)} in {s.name}" for s in study.steps if s.model != "~ 1"]
     lines = [
         f"Study: {study.name}",
         f"Precision {study.precision}: {_PRECISIONS[study.precision]}.",
@@ -70,11 +71,7 @@ def describe(study: Study) -> str:
         "",
         "What can leave this site: masked sums, of which only the total over all sites is opened.",
         *(f"  {release.name}: {release.reveals} Numbers: {release.size}." for release in releases_of(study)),
-        *(
-            f"  In {step.name}, coefficients number {_coefficients(study, step)}."
-            for step in study.steps
-            if step.model != "~ 1"
-        ),
+        *(["", f"Shared coefficients: {', '.join(coefficients)}."] if coefficients else []),
         "",
         "Sample ids, each sample's values, local level names, file names and error messages stay here.",
     ]
@@ -105,10 +102,6 @@ def releases_page() -> str:
 
 def _rounding(release: Release) -> str:
     return "whole" if release.resolution == 1 else f"2^{math.log2(release.resolution):.0f}"
-
-
-def _coefficients(study: Study, step: Step) -> int:
-    return len(study.formulas[step.model].columns)
 
 
 def _kind(kind: Kind) -> str:
