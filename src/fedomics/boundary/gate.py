@@ -71,6 +71,9 @@ class Gate:
     def assume_known(self, work: Callable[[], np.ndarray]) -> np.ndarray:
         return work()
 
+    def ask_consent(self, reason: str) -> None:
+        self._policy.check_consent(reason)
+
     def phase(self, name: str) -> None:
         """The hub keeps the time."""
 

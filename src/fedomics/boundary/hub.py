@@ -59,6 +59,9 @@ class Hub:
     def assume_known(self, work: Callable[[], np.ndarray]) -> np.ndarray:
         return work()
 
+    def ask_consent(self, reason: str) -> None:
+        """That is for the sites to give."""
+
     def phase(self, name: str) -> None:
         self._phase = f"{self._step}: {name}" if self._step else name
         self._report(self._phase, self.rounds)

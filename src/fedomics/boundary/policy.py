@@ -43,7 +43,11 @@ class Policy(Table):
                 "enough equations to expose a patient. Use one, or set allow_exact = true under [policy] in site.toml. "
                 + _HOW_TO_LIFT
             )
-        if revealing and not self.allow_exact:
+        if revealing:
+            self.check_consent(revealing)
+
+    def check_consent(self, revealing: str) -> None:
+        if not (self.allow_exact or self.public_data):
             raise PolicyError(
                 f"{revealing} opens sums that can expose a patient. Change it, or set allow_exact = true under "
                 f"[policy] in site.toml. {_HOW_TO_LIFT}"

@@ -53,5 +53,8 @@ class Sites(Protocol):
     def admit(self, groups: Sequence[Group]) -> None:
         """Put the step's design before the site's policy. Until then, nothing that uses expression can be summed."""
 
+    def ask_consent(self, reason: str) -> None:
+        """Stop unless every site allows what can expose a patient. For a need that only the data can show."""
+
     def phase(self, name: str) -> None:
         """Name the work that starts now, for progress and timing."""

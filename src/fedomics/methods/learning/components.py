@@ -82,6 +82,7 @@ def find_components(
     sites.phase("components")
     weights, longest = (np.ones(len(standard)), 0.0) if sites.exact else _first_weights(standard, total, group, sites)
     if len(units) <= FEW_FEATURES:
+        sites.ask_consent(f"a search for components among {FEW_FEATURES} features or fewer")
         axes, shares = find_axes(standard / np.sqrt(total), weights, longest, wanted + _SPARE, secret, sites)
         found = min(wanted, len(shares)), standard @ axes.vectors.T, shares * total, shares * total
         return Components(profiles, units, standard, weights, *found, secret, axes=axes)
