@@ -29,7 +29,7 @@ def table(values):
     return pd.DataFrame(values.T + 20, ids(values.shape[1], "f"), ids(len(values)))
 
 
-def cut(values, labels=None, sites=3):
+def cut(values, labels=None, sites=3, consent=True):
     """`values` is an array, or arrays by matrix. `sites` is a number, or each sample's site."""
     tables = {name: table(array) for name, array in values.items()} if isinstance(values, dict) else table(values)
     count = len(next(iter(values.values())) if isinstance(values, dict) else values)
@@ -41,6 +41,7 @@ def cut(values, labels=None, sites=3):
             if isinstance(values, dict)
             else tables[part.index],
             samples=part,
+            settings={"policy": {"allow_exact": consent}},  # which a small panel needs
         )
         for site, part in sheet.groupby(sites)
     }

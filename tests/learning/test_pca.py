@@ -128,3 +128,9 @@ def test_a_matrix_that_loses_every_feature_is_named():
 def test_a_step_cannot_take_the_name_of_the_script_beside_it():
     with pytest.raises(fedomics.StudyError, match="reserved"):
         fedomics.simulate(study(PCA | {"name": "reproduce.R"}), cut(factor_data(30, 20, [1.0])))
+
+
+def test_only_a_small_panel_needs_consent():
+    assert "pca" in fedomics.simulate(study({"method": "pca"}), cut(factor_data(60, 129, [1.0]), consent=False)).tables
+    with pytest.raises(fedomics.PolicyError, match="128 features or fewer"):
+        fedomics.simulate(study({"method": "pca"}), cut(factor_data(60, 128, [1.0]), consent=False))

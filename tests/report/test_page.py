@@ -61,7 +61,7 @@ def test_samples_are_only_in_their_own_site_s_report_which_names_the_outlier():
         {"method": "kmeans", "k": 2, "label": "tissue", "missing": "mean"},
         {"method": "random-forest", "target": "tissue", "trees": 20},
     ]
-    written = pages(fedomics.simulate(helpers.steps(*steps), helpers.intensity_sites(values=values)))
+    written = pages(fedomics.simulate(helpers.steps(*steps), helpers.intensity_sites(values=values), public_data=True))
     for name, page in written.items():
         own = samples.index[samples["site"] == name.removeprefix("sites/")[0]]
         assert set(re.findall(r"\w+", page)).intersection(samples.index) == set(own)
