@@ -101,7 +101,7 @@ LIBRARY_PRODUCTS = declare(
         "Sums of products of the covariates and log library sizes, from which a site can tell if a sample stands out.",
         "about 9 per pair of coefficients",
         resolution=2.0**-24,
-        bound=2.0**30,
+        bound=2.0**50,
         uses_expression=False,  # library sizes are taken as known
     )
 )

@@ -37,6 +37,8 @@ class Counts(NamedTuple):
 
 
 def check_own(step: Edger, cohort: Cohort) -> None:
+    if step.offsets == "samples":
+        _check_logged(cohort.samples[OFFSET].to_numpy(float))
     if step.offsets in _FILES and len(cohort.samples) and cohort.offsets_kind != _FILES[step.offsets]:
         raise InputError(f'the study has offsets = "{step.offsets}". Add a matrix named {_FILES[step.offsets]}.*')
 
@@ -85,10 +87,14 @@ def _common_kind(holders: Floats, sites: int) -> str:
     return list(_FILES)[holders.argmax()]
 
 
-def _centred(offsets: Floats, samples: int, sites: Sites) -> Floats:
-    """Less each column's mean over all sites."""
+def _check_logged(offsets: Floats) -> None:
     if np.abs(offsets).max(initial=0) > _LARGEST:
         raise InputError(f"an offset is {np.abs(offsets).max():g}, and offsets are natural logarithms. Take its log.")
+
+
+def _centred(offsets: Floats, samples: int, sites: Sites) -> Floats:
+    """Less each column's mean over all sites."""
+    _check_logged(offsets)
     (means,) = sites.sum(OFFSET_MEANS.of(offsets.sum(axis=0) / samples))
     centred = offsets - means
     if np.abs(centred).max(initial=0) > _FARTHEST:
