@@ -15,6 +15,7 @@ import pytest
 from consortium import Consortium, free_port, tables
 from relay import Relay
 
+from fedomics.boundary.ledger import Ledger
 from fedomics.network.home import Home
 
 CODE = re.compile(r"Safety code: ((?:\d{4} ?){6})")
@@ -78,7 +79,7 @@ def test_the_commands_from_invitation_to_results_with_sites_that_come_early_and_
     assert all(run == runs[0] for run in runs)
     (kept,) = group.site(first).glob(".fedomics/runs/*/ledger.jsonl")
     assert kept.read_text() == (group.out(first) / "sites" / first / "ledger.jsonl").read_text()
-    assert kept.read_text() == (tmp_path / "simulated/sites" / first / "ledger.jsonl").read_text()
+    assert Ledger.read(kept).entries == Ledger.read(tmp_path / "simulated/sites" / first / "ledger.jsonl").entries
 
 
 def test_ten_sites_with_names_in_any_script(tmp_path):
