@@ -5,21 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedomics.auditing.likeness import PROFILES
 from fedomics.auditing.model import Model, Planter
 from fedomics.auditing.replay import Replay
 from fedomics.auditing.transcript import Transcript
-from fedomics.boundary.releases import Part
+from fedomics.boundary.releases import Part, Weights
 from fedomics.errors import ProtocolError
 from fedomics.stats.arrays import Floats, Ints
 
 _DOMINANCE = 4.0  # a number is about a feature if that one moves it this much more than the others do
-# Sums over many features at once, or with secret weights. A replay would grant the adversary all but one feature.
-NOT_EXAMINED = (
-    *("projected-covariance", "mixture-covariance", "group-positions", "site-positions", "cluster-sums", "cluster-fit"),
-    *("node-counts", "node-counts-without-site", "prediction-counts", "site-metrics"),
-)
-_UNKNOWN_WEIGHTS = (*PROFILES, *NOT_EXAMINED)
 
 
 class Equations(NamedTuple):
@@ -37,7 +30,7 @@ def collect(transcript: Transcript, model: Model, draws: list[Floats], tick: Cal
         name: (Replay(transcript, name), Planter(model, name, site.cohort)) for name, site in transcript.sites.items()
     }
     opened = transcript.opened
-    wanted = 1 + max(at for at, one in enumerate(opened) if one.release.name not in _UNKNOWN_WEIGHTS)
+    wanted = 1 + max(at for at, one in enumerate(opened) if one.release.weights == Weights.KNOWN)
     steps = np.concatenate([np.full(one.total.size, transcript.rounding(one.release)) for one in opened[:wanted]])
     total = np.concatenate([one.total.ravel() for one in opened[:wanted]]) / steps
 
@@ -93,6 +86,6 @@ def _flat(parts: Iterable[Part]) -> Floats:
 
 
 def _closed(part: Part) -> np.ndarray:
-    """Vetoed, or left to other measures."""
-    veto = part.release.name in _UNKNOWN_WEIGHTS or (False if part.veto is None else part.veto)
+    """Vetoed, or with weights that a replay would wrongly grant the adversary."""
+    veto = part.release.weights != Weights.KNOWN or (False if part.veto is None else part.veto)
     return np.broadcast_to(veto, part.values.shape).ravel()

@@ -13,10 +13,9 @@ import scipy.linalg
 from fedomics.auditing.model import pooled_designs, samples_of, span
 from fedomics.auditing.replay import Replay
 from fedomics.auditing.transcript import Transcript
+from fedomics.boundary.releases import Weights
 from fedomics.stats.arrays import Floats
 from fedomics.study.steps import Log2, Step
-
-PROFILES = ("blurred-components", "loadings", "centroids")
 
 
 def likeness(transcripts: Sequence[Transcript], insider: str | None) -> pd.Series:
@@ -45,7 +44,7 @@ def likeness(transcripts: Sequence[Transcript], insider: str | None) -> pd.Serie
 
 
 def _opened_vectors(transcript: Transcript, insider: str | None) -> list[tuple[Step, tuple[str, ...], Floats]]:
-    places = [at for at, one in enumerate(transcript.opened) if one.release.name in PROFILES]
+    places = [at for at, one in enumerate(transcript.opened) if one.release.weights == Weights.SECRET]
     own = None
     if places and insider in transcript.sites:
         assert insider is not None

@@ -17,6 +17,7 @@ from fedomics.auditing.likeness import likeness
 from fedomics.auditing.model import fit_model
 from fedomics.auditing.transcript import Transcript, record
 from fedomics.boundary.policy import MOST_TO_OUTSIDER
+from fedomics.boundary.releases import DECLARED, Weights
 from fedomics.errors import PolicyError, StudyError
 from fedomics.progress import Progress
 from fedomics.stats.blas import one_blas_thread
@@ -137,7 +138,7 @@ def audit(
         pd.concat(tables, names=["study"]),
         len(model.features),
         releases,
-        [name for name in equations.NOT_EXAMINED if name in opened],
+        [name for name, release in DECLARED.items() if name in opened and release.weights == Weights.MIXED],
         refusals,
     )
 

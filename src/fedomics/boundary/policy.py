@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from fedomics.boundary.roster import Terms
 from fedomics.boundary.sites import Group, Influence
 from fedomics.errors import PolicyError, some
 from fedomics.study.toml import Table
@@ -25,32 +26,34 @@ class Policy(Table):
         return 1 if self.public_data else self.min_group
 
     def check_run(self, sites: int, exact: bool, normalizations: int, revealing: str) -> None:
-        if self.public_data:
-            return
-        if sites < self.min_sites:
+        self.check_terms(Terms("", exact, False, normalizations, revealing), sites)
+
+    def check_terms(self, terms: Terms, sites: int) -> None:
+        if sites < self.min_sites and not self.public_data:
             raise PolicyError(
                 f"policy min_sites = {self.min_sites} refuses a run with {sites} site{'s' * (sites != 1)}: the fewer "
                 f"sites, the more each learns about the others. Add sites. {_HOW_TO_LIFT}"
             )
-        if exact and not self.allow_exact:
-            raise PolicyError(
+        if terms.exact:
+            self._require_consent(
                 'precision "exact" can give away a patient\'s counts, and this site has not consented. Use the default '
-                f'"protected", or set allow_exact = true under [policy] in site.toml. {_HOW_TO_LIFT}'
+                '"protected"'
             )
-        if normalizations > 1 and not self.allow_exact:
-            raise PolicyError(
-                f"edgeR steps with {normalizations} different normalisations, offsets or fixed dispersions add up to "
-                "enough equations to expose a patient. Use one, or set allow_exact = true under [policy] in site.toml. "
-                + _HOW_TO_LIFT
+        if terms.normalizations > 1:
+            self._require_consent(
+                f"edgeR steps with {terms.normalizations} different normalisations, offsets or fixed dispersions add "
+                "up to enough equations to expose a patient. Use one"
             )
-        if revealing:
-            self.check_consent(revealing)
+        if terms.revealing:
+            self.check_consent(terms.revealing)
 
     def check_consent(self, revealing: str) -> None:
+        self._require_consent(f"{revealing} opens sums that can expose a patient. Change it")
+
+    def _require_consent(self, danger_and_remedy: str) -> None:
         if not (self.allow_exact or self.public_data):
             raise PolicyError(
-                f"{revealing} opens sums that can expose a patient. Change it, or set allow_exact = true under "
-                f"[policy] in site.toml. {_HOW_TO_LIFT}"
+                f"{danger_and_remedy}, or set allow_exact = true under [policy] in site.toml. {_HOW_TO_LIFT}"
             )
 
     def check_influence(self, influence: Influence) -> None:

@@ -48,8 +48,8 @@ class Outcome:
 
     def list_dropped(self, features: pd.Index, reasons: np.ndarray) -> None:
         gone = reasons != ""
-        self.shared["dropped"] = pd.DataFrame({"reason": reasons[gone]}, features[gone], dtype=object)
+        self.shared["dropped"] = reasons_table(pd.Series(reasons[gone], features[gone]))
 
 
-def reasons_table(reasons: dict[str, str]) -> pd.DataFrame:
-    return pd.DataFrame({"reason": list(reasons.values())}, pd.Index(list(reasons), name="feature"), dtype=object)
+def reasons_table(reasons: dict[str, str] | pd.Series) -> pd.DataFrame:
+    return pd.Series(reasons, dtype=object).rename_axis("feature").to_frame("reason")

@@ -1,20 +1,17 @@
 """`.fedomics/` in a site's folder: its identity, and what it has done in each run. No masking key is ever stored."""
 
 import fcntl
-import json
-import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from fedomics.boundary.history import Participation
 from fedomics.boundary.identity import Identity
 from fedomics.boundary.ledger import Ledger
 from fedomics.errors import FedomicsError
+from fedomics.storage import load_keys, reading, store, store_keys
 
 FORMAT = 1
 
@@ -41,9 +38,9 @@ class Home:
         if not path.exists():
             with self._locked(self.folder, wait=True):
                 if not path.exists():
-                    store(path, _versioned({"ed25519": Identity().secret.hex()}))
-        with _reading(path):
-            return Identity(bytes.fromhex(_load(path)["ed25519"]))
+                    store_keys(path, FORMAT, {"ed25519": Identity().secret.hex()})
+        with reading(path):
+            return Identity(bytes.fromhex(load_keys(path, FORMAT)["ed25519"]))
 
     def history(self, own_run: Path | None = None) -> list[Participation]:
         """The studies that have sent sums, and others than `own_run` that are waiting to. Oldest first."""
@@ -51,8 +48,8 @@ class Home:
         for path in sorted(self.folder.glob("runs/*/study.json"), key=lambda path: path.stat().st_mtime):
             released = Ledger.read(path.with_name("ledger.jsonl"), torn=True).has_released
             if released or (path.parent != own_run and _is_running(path.parent)):
-                with _reading(path):
-                    studies.append(Participation.model_validate(_load(path) | {"released": released}))
+                with reading(path):
+                    studies.append(Participation.model_validate(load_keys(path, FORMAT) | {"released": released}))
         return studies
 
     @contextmanager
@@ -83,11 +80,11 @@ class Home:
 class RunFolder:
     def __init__(self, home: Home, folder: Path) -> None:
         self.home, self.folder, self._record_path = home, folder, folder / "record.json"
-        with _reading(self._record_path):
-            self.record = Record(**_load(self._record_path)) if self._record_path.exists() else Record()
+        with reading(self._record_path):
+            self.record = Record(**load_keys(self._record_path, FORMAT)) if self._record_path.exists() else Record()
 
     def save(self) -> None:
-        store(self._record_path, _versioned(asdict(self.record)))
+        store_keys(self._record_path, FORMAT, asdict(self.record))
 
     def note(self, own: Participation) -> None:
         store(self.folder / "study.json", own.model_dump_json().encode())
@@ -95,53 +92,19 @@ class RunFolder:
     def ledger(self, new: Ledger) -> Ledger:
         """With the entries of earlier attempts."""
         path = self.folder / "ledger.jsonl"
-        with _reading(path):
-            if not path.exists():
-                new.heading["begun"] = datetime.now(UTC).isoformat(timespec="seconds")
-                store(path, new.text().encode())
-        ledger = Ledger.read(path, torn=True)
-        store(path, ledger.text().encode())
+        if path.exists():
+            ledger = Ledger.read(path, torn=True)
+        else:
+            begun = datetime.now(UTC).isoformat(timespec="seconds")
+            ledger = Ledger(new.heading | {"begun": begun}, path=path)
+        store(path, ledger.text().encode())  # without a torn line
         return ledger
 
 
 def _is_running(folder: Path) -> bool:
-    with _reading(folder / "lock"), (folder / "lock").open() as lock:
+    with reading(folder / "lock"), (folder / "lock").open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
     return False
-
-
-def store(path: Path, content: bytes) -> None:
-    """Whole or not at all, and for the owner alone."""
-    try:
-        path.parent.mkdir(0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".writing-", delete=False) as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(path)
-    except OSError as error:
-        raise FedomicsError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _versioned(keys: dict[str, Any]) -> bytes:
-    return json.dumps({"format": FORMAT, **keys}, indent=2).encode() + b"\n"
-
-
-def _load(path: Path) -> dict[str, Any]:
-    keys = dict(json.loads(path.read_bytes()))
-    if keys.pop("format") != FORMAT:
-        raise FedomicsError(f"{path} was written by a newer fedomics")
-    return keys
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FedomicsError(f"{path}: {error.strerror}") from None
-    except (ValueError, KeyError, TypeError):
-        raise FedomicsError(f"{path} is damaged. Restore it from a backup.") from None

@@ -49,8 +49,8 @@ class SiteParty:
         self._doorkeeper = Doorkeeper(plan, name, self._site.peers, run, operator, values_digest(self._own, plan))
         self.data_digest = data_digest(self._own, self._site.cohort)
 
-        policy, terms = self._site.policy, plan.terms
-        policy.check_run(len(plan.sites), terms.exact, terms.normalizations, terms.revealing)
+        policy = self._site.policy
+        policy.check_terms(plan.terms, len(plan.sites))
         if not self._ledger.has_released:
             run.note(self._own)  # before looking, so that two studies that are joined at once see each other
         elif self.data_digest != run.record.data:

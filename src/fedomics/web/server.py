@@ -12,8 +12,8 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
 from fedomics.errors import FedomicsError
-from fedomics.network.home import store
 from fedomics.report.page import asset
+from fedomics.storage import store
 from fedomics.web import coordinator, runs, site
 from fedomics.web.guard import Guard
 from fedomics.web.outline import outline

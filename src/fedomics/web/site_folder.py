@@ -20,7 +20,7 @@ from fedomics.inputs.review import Review
 from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import spelled
 from fedomics.inputs.sources import open_source
-from fedomics.network.home import store
+from fedomics.storage import store
 from fedomics.study.formula import Kind
 from fedomics.study.schema import Study
 

@@ -1,6 +1,5 @@
 """The folder in which the page keeps everything, so that neither a reload nor a restart loses any of it."""
 
-import json
 import os
 import shutil
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from flask import abort, current_app
 from werkzeug.datastructures import FileStorage
 
 from fedomics.errors import FedomicsError
-from fedomics.network.home import store
+from fedomics.storage import load_keys, reading, store_keys
 from fedomics.study.names import check_distinct, check_file_name
 from fedomics.web.job import Job
 
@@ -89,16 +88,9 @@ def save_uploads(uploads: list[FileStorage], folder: Path) -> list[Path]:
 
 
 def remember(path: Path, fields: dict[str, str]) -> None:
-    store(path, json.dumps({"format": FORMAT, "fields": fields}, indent=2).encode())
+    store_keys(path, FORMAT, {"fields": fields})
 
 
 def recall(path: Path) -> dict[str, str]:
-    try:
-        keys = json.loads(path.read_bytes())
-        if keys["format"] != FORMAT:
-            raise FedomicsError(f"{path} was written by a newer fedomics")
-        return dict(keys["fields"])
-    except FileNotFoundError:
-        return {}
-    except (ValueError, KeyError, TypeError):
-        raise FedomicsError(f"{path} is damaged. Delete it.") from None
+    with reading(path, "Delete it."):
+        return dict(load_keys(path, FORMAT)["fields"]) if path.exists() else {}
