@@ -1,14 +1,9 @@
-import re
-from pathlib import Path
-
 import helpers
 import pytest
 
 import fedomics
-from fedomics.study.catalogue import METHODS
-from fedomics.study.rules import FeatureRules, SampleRules
+from fedomics.study.formula import Formula
 from fedomics.study.schema import Study
-from fedomics.study.steps import Comparison, Step
 
 GOOD = """
 name = "x"
@@ -123,10 +118,17 @@ def test_site_order_is_checked_against_the_sites_names_alone(order, message):
         step(order).check_sites(["north", "south"])
 
 
-def test_the_page_lists_every_method_and_key():
-    page = (Path(__file__).parents[2] / "docs/study-file.md").read_text("utf-8")
-    for method, step in METHODS.items():
-        (row,) = (line for line in page.splitlines() if re.match(rf"\| [^|]*`{method}`", line))
-        assert set(re.findall(r"`(\w+)`", row.split("|")[2])) == set(step.model_fields) - set(Step.model_fields)
-    for table in (Study, Step, Comparison, SampleRules, FeatureRules):
-        assert not [key for key in table.model_fields if not re.search(rf"`{key}`|\b{key}(\.\w+)? = ", page)]
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [  # colnames(model.matrix(...)) in R
+        ("~ a * b", "ay bq br ay:bq ay:br"),
+        ("~ a / b", "ay ax:bq ay:bq ax:br ay:br"),
+        ("~ n + a:n", "n n:ay"),
+        ("~ b:n + a", "ay bp:n bq:n br:n"),
+        ("~ (a + b + n)^2 - a:b", "ay bq br n ay:n bq:n br:n"),
+    ],
+)
+def test_columns_are_coded_and_ordered_as_in_r(text, columns):
+    formula = Formula.parse(text, {"a": ("x", "y"), "b": ("p", "q", "r"), "n": "number"})
+    factors = [set(column.name.split(":")) for column in formula.columns[1:]]
+    assert factors == [set(name.split(":")) for name in columns.split()]

@@ -1,25 +1,23 @@
 """Formulas: which terms are shared and which stay at a site, and their columns."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
-import formulaic
 import numpy as np
 import pandas as pd
-from formulaic.errors import FormulaicError
 
 from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.local_effects import LocalEffects
+from fedomics.study.notation import Term as Term
+from fedomics.study.notation import coding, terms_in
 from fedomics.study.toml import suggest
 
 SITE = "site"
 MOST_SHARED_COLUMNS = 40
 
 Kind: TypeAlias = tuple[str, ...] | Literal["number", "within-site"]
-Term: TypeAlias = tuple[str, ...]
 
 
 class Column(NamedTuple):
@@ -68,14 +66,12 @@ class Formula:
         """The shared columns, in R's treatment coding. Local groups take the place of the intercept."""
         # Terms that a local term spans still decide how the shared interactions around them are coded.
         coded = [t for t in self.local_terms + self.shared_terms if all(self.variables[n] != "within-site" for n in t)]
-        names = list(dict.fromkeys(name for term in coded for name in term))
-        text = " + ".join(["1", *(":".join(f"v{names.index(name)}" for name in term) for term in coded)])
-        sizes = tuple(len(kind) if isinstance(kind := self.variables[name], tuple) else 0 for name in names)
+        kinds = {name: self.variables[name] for term in coded for name in term}
+        sizes = tuple((name, len(kind) if isinstance(kind, tuple) else 0) for name, kind in kinds.items())
         columns = []
-        for term, parts in _coding(text, sizes):
-            factors = tuple(names[variable] for variable, _ in parts)
-            levels = tuple(None if level is None else self.variables[names[v]][level] for v, level in parts)
-            columns.append(Column(tuple(names[variable] for variable in term), factors, levels))
+        for term, parts in coding(((), *coded), sizes):
+            levels = tuple(None if level is None else kinds[name][level] for name, level in parts)
+            columns.append(Column(term, tuple(name for name, _ in parts), levels))
         return list(filter(self._is_shared, columns))
 
     def shared_matrix(self, samples: pd.DataFrame) -> Floats:
@@ -148,25 +144,6 @@ class Formula:
         return samples.groupby(factors).ngroup().to_numpy() if factors else np.zeros(len(samples), np.int64)
 
 
-@cache
-def _coding(text: str, sizes: tuple[int, ...]) -> list[tuple[list[int], list[tuple[int, int | None]]]]:
-    """Ask formulaic which columns a formula has: for each, its term's variables, and its own with their levels.
-
-    It sees only stand-ins, v0, v1 and so on, with `sizes` numbered levels, so that users' spellings cannot confuse it.
-    """
-    data = {
-        f"v{i}": pd.Categorical([], categories=range(size)) if size else np.empty(0) for i, size in enumerate(sizes)
-    }
-    spec = formulaic.Formula(text).get_model_matrix(pd.DataFrame(data), output="numpy").model_spec
-    coding = []
-    for term, indices in spec.term_indices.items():
-        variables = [int(factor.expr[1:]) for factor in term.factors if factor.expr != "1"]
-        for index in indices:
-            parts = re.findall(r"v(\d+)(?:\[(?:T\.)?(\d+)\])?", spec.column_names[index])
-            coding.append((variables, [(int(variable), int(level) if level else None) for variable, level in parts]))
-    return coding
-
-
 def formula_text(terms: Iterable[Term]) -> str:
     """
     >>> formula_text([("site",), ("cell type", "age")])
@@ -181,26 +158,8 @@ def variables_in(text: str, variables: Mapping[str, Kind]) -> set[str]:
 
 
 def _terms(text: str, variables: Mapping[str, Kind]) -> list[Term]:
-    """Allow only declared variables: formulaic would run anything else as Python."""
-    terms = _parsed(text)
+    terms = terms_in(text)
     for name in (name for term in terms for name in term if name not in variables):
         hint = "Add it to the sample sheets as a column." if "(" in name else suggest(name, variables)
         raise ValueError(f"the formula uses {name!r}, which is not under [variables]. {hint}")
     return terms
-
-
-@cache
-def _parsed(text: str) -> list[Term]:
-    # Each `*` can double the number of terms, and a power does worse.
-    powers = [int(power) for power in re.findall(r"(?:\^|\*\*)[\s(]*(\d+)", text)]
-    if len(text) > 2000 or text.count("*") > 10 or sum(powers) > 4:
-        raise ValueError("the formula has too many terms")
-    if re.search(r"(^|[\s~+*:(])\.($|[\s+*:)^-])", text):
-        raise ValueError("name each variable in the formula, in place of the dot")
-    try:
-        parsed = formulaic.Formula(text)
-    except (FormulaicError, SyntaxError) as error:
-        raise ValueError(f"cannot read the formula {text!r}: {str(error).splitlines()[0]}") from None
-    if not isinstance(parsed, formulaic.SimpleFormula):
-        raise ValueError(f"write the formula {text!r} with nothing left of ~ and no |, such as '~ site + condition'")
-    return [tuple(factor.expr for factor in term.factors if factor.expr != "1") for term in parsed]
