@@ -114,3 +114,53 @@ def test_the_one_tumour_among_five_dropped_samples_shows_in_the_joint_exposure()
 def test_a_study_that_is_only_waiting_makes_no_repeat_free():
     other = helpers.study("~ tissue")
     assert judge(part(study=other), [part(), part(study=other).model_copy(update={"released": False})], 5)
+
+
+NORMAL = [row for row in range(48) if SAMPLES["tissue"].iloc[row] == "normal"]
+WITH_NORMAL_JOINERS = [*range(30), *[row for row in NORMAL if row >= 30][:5]]
+TUMOUR = SAMPLES.index[1]
+
+
+def test_joiners_in_another_group_do_not_hide_a_relabelled_sample():
+    """The tumours' totals of the two runs differ by that sample's counts, and by nothing else."""
+    sheet = changed(SAMPLES, TUMOUR, "tissue", "normal")
+    before, after = (
+        COUNTS[own.index[own["tissue"] == "tumour"]].sum(axis=1)
+        for own in (SAMPLES[:30], sheet.iloc[WITH_NORMAL_JOINERS])
+    )
+    assert (before - after).equals(COUNTS[TUMOUR])
+    assert "5 samples differ" in judge(part(WITH_NORMAL_JOINERS), [part()], 5).earlier[0]
+    with pytest.raises(fedomics.PolicyError, match=f"sample sheet differs .* only in '{TUMOUR}'"):
+        judge(part(WITH_NORMAL_JOINERS, samples=sheet), [part()], 5)
+
+
+@pytest.mark.parametrize("rows", [WITH_NORMAL_JOINERS, slice(0, 25)])
+@pytest.mark.parametrize("features", [slice(None), slice(1, None)])
+def test_joiners_or_leavers_do_not_hide_a_remeasured_sample(rows, features):
+    with pytest.raises(fedomics.PolicyError, match=f"values differ .* only in '{TUMOUR}'"):
+        judge(part(rows, counts=COUNTS[features].assign(**{TUMOUR: COUNTS[TUMOUR] * 2})), [part()], 5)
+
+
+def test_changes_in_one_variable_do_not_hide_a_change_in_another():
+    older = SAMPLES.assign(age=SAMPLES["age"] + 1)
+    assert "another sample sheet" in judge(part(samples=older), [part()], 5).earlier[0]
+    with pytest.raises(fedomics.PolicyError, match=f"sample sheet differs .* only in '{TUMOUR}'"):
+        judge(part(samples=changed(older, TUMOUR, "tissue", "normal")), [part()], 5)
+
+
+@pytest.mark.parametrize("features", [slice(None), slice(1, None)])
+def test_changes_in_one_matrix_do_not_hide_a_change_in_another(features):
+    def both(rna, mirna):
+        study = Study.model_validate(helpers.study(FORMULA, top={"matrices": ["rna", "mirna"]}))
+        site = fedomics.Site({"rna": rna, "mirna": mirna}, SAMPLES)
+        return participation(study, [*"abc"], load(site, study.input_rules).cohort)
+
+    remeasured = COUNTS[features].assign(**{TUMOUR: COUNTS[TUMOUR] * 2})
+    with pytest.raises(fedomics.PolicyError, match=f"values differ .* only in '{TUMOUR}'"):
+        judge(both(COUNTS * 2, remeasured), [both(COUNTS, COUNTS)], 5)
+
+
+def test_the_one_tumour_among_five_remeasured_samples_shows_in_the_joint_exposure():
+    again = COUNTS.assign(**{name: COUNTS[name] * 2 for name in SAMPLES.index[[0, 1, 2, 4, 6]]})
+    addition = judge(part(counts=again), [part()], 5)
+    assert (addition.sample, addition.together > 0.95) == (TUMOUR, True)

@@ -4,14 +4,16 @@ Totals of two studies can be subtracted. If their samples differ by a few, the d
 are the same samples, the equations add up.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from fedomics.errors import PolicyError, some
+from fedomics.stats.arrays import Floats, Ints
 
 _UNIQUE = 1e3  # odds at which a sample has a direction to itself
 
@@ -46,107 +48,182 @@ class Addition(NamedTuple):
     together: float
 
 
-def judge(new: Participation, history: Sequence[Participation], min_group: int) -> Addition | None:
-    """Raises for a study that is refused. Returns None for one that needs no more than the usual approval."""
-    ids = _common_ids([new, *history])
-    own, *theirs = ({ids[id(sample)]: sample for sample in study.samples} for study in (new, *history))
-    related = [(study, samples) for study, samples in zip(history, theirs, strict=True) if own.keys() & samples.keys()]
-    compared = [(pair, _compare(new, own, *pair, min_group)) for pair in related]
-    if any(study.released and not difference for (study, _), difference in compared):
-        return None  # an exact repeat
-    if not (related := [pair for pair, difference in compared if difference]):
-        return None
-    _check_combinations([own, *theirs], min_group)
+class _Weights(NamedTuple):
+    """What one study's totals weigh its samples by."""
 
-    # Each earlier run's own forecast is the best figure there is. The others' columns say how much they add to it.
-    samples = {key: sample for _, listed in (*related, (new, own)) for key, sample in listed.items()}
-    keys, sites = [*samples], len(new.sites)
-    forecasts = np.array([[getattr(listed.get(key), "exposure", 0) or 0 for key in keys] for _, listed in related])
-    alone = np.array([_odds([pair], keys, sites) for pair in related])
-    before, together = (
-        1 - np.min((1 - forecasts) * np.minimum((1 + alone) / (1 + _odds(studies, keys, sites)), 1), axis=0)
-        for studies in (related, [*related, (new, own)])
-    )
-    earlier = [f"{study.name}: {difference}" for (study, _), difference in compared if difference]
-    return Addition(earlier, samples[keys[together.argmax()]].id, float(before.max()), float(together.max()))
+    samples: Ints  # their numbers in the `_Register`
+    columns: Floats
+    blur: Floats
+    exposures: Floats
 
 
-def _common_ids(studies: Sequence[Participation]) -> dict[int, str]:
-    """A sample is known by its id or, under a new id, by its values."""
-    by_values: dict[str, str] = {}
-    ids = {}
-    for study in studies:
-        taken = {sample.id for sample in study.samples}
+class _Register:
+    """The samples of all studies. A sample is known by its id or, under a new id, by its values."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}  # by the id under which each was first met
+        self._by_values: dict[str, str] = {}
+
+    def identify(self, study: Participation) -> dict[str, Sample]:
+        taken, samples = {sample.id for sample in study.samples}, {}
         repeats = Counter(digest for sample in study.samples for digest in sample.values.values())
         for sample in study.samples:
             digests = [digest for digest in sample.values.values() if repeats[digest] == 1]
-            known = next((by_values[d] for d in digests if d in by_values and by_values[d] not in taken), sample.id)
-            ids[id(sample)] = known
-            by_values = dict.fromkeys(digests, known) | by_values
-    return ids
+            namesakes = (self._by_values.get(digest, sample.id) for digest in digests)
+            known = next((name for name in namesakes if name not in taken), sample.id)
+            for digest in digests:
+                self._by_values.setdefault(digest, known)
+            self.numbers.setdefault(known, len(self.numbers))
+            samples[known] = sample
+        return samples
+
+    def number(self, names: Iterable[str]) -> Ints:
+        return np.array([self.numbers[name] for name in names], np.int64)
+
+    def weights(self, study: Participation, samples: dict[str, Sample]) -> _Weights:
+        columns = np.array([sample.columns for sample in samples.values()]).reshape(len(samples), len(study.blur))
+        exposures = np.array([sample.exposure or 0.0 for sample in samples.values()])
+        return _Weights(self.number(samples), columns, np.array(study.blur), exposures)
 
 
-def _compare(
-    new: Participation, own: dict[str, Sample], old: Participation, theirs: dict[str, Sample], min_group: int
-) -> str:
-    """How the two studies differ, or nothing."""
-    apart = [(own.get(key) or theirs[key]).id for key in sorted(own.keys() ^ theirs.keys())]
-    both = [(sample, theirs[key]) for key, sample in own.items() if key in theirs]
-    remeasured = [a.id for a, b in both if _conflict(a.values, b.values)]
-    relabelled = [a.id for a, b in both if _conflict(a.cells, b.cells)]
-    few = (
-        (apart, "its samples differ from those of"),
-        ([] if apart else remeasured, "its values differ from those of"),
-        ([] if apart else [a.id for a, b in both if _conflict(a.probes, b.probes)], "its values differ from those of"),
-        ([] if apart else relabelled, "its sample sheet differs from that of"),
-    )
-    for samples, what in few:
-        if 0 < len(samples) < min_group:
-            raise PolicyError(
-                f"policy min_group = {min_group} refuses this study: {what} the earlier study {old.name!r} only in "
-                f"{some(samples)}, and subtracting the two would give that away. Use the same samples and data, or "
-                f"change at least {min_group}."
-                + " If these are other patients under old ids, give them new ids."
-                * (len(remeasured) == len(both))
-            )
-    sites = sorted(set(new.sites) ^ set(old.sites))
-    reasons = {
-        f"{len(apart)} samples differ": apart,
-        "other values": remeasured,
-        "another sample sheet": relabelled,
-        f"the sites differ by {', '.join(sites)}, whose own sums the difference gives away": sites,
-        "other steps, formulas or offsets": new.recipe != old.recipe,
-    }
-    return "; ".join(reason for reason, holds in reasons.items() if holds)
+def judge(new: Participation, history: Iterable[Participation], min_group: int) -> Addition | None:
+    """Raises for a study that is refused. Returns None for one that needs no more than the usual approval.
+
+    Of each earlier study only a few numbers per sample are kept, so `history` may read them one at a time.
+    """
+    register = _Register()
+    own = register.identify(new)
+    members, earlier, related, is_repeat = [register.number(own)], [], [], False
+    remeasured: set[frozenset[str]] = set()
+    for old in history:
+        theirs = register.identify(old)
+        members.append(register.number(theirs))
+        if own.keys().isdisjoint(theirs):
+            continue
+        changes = _Changes.between(own, theirs)
+        changes.refuse_few(old.name, min_group)
+        if difference := changes.describe(new, old):
+            earlier.append(f"{old.name}: {difference}")
+            related.append(register.weights(old, theirs))
+            remeasured |= {frozenset([*names, *own.keys() - theirs.keys()]) for names in changes.remeasured}
+        else:
+            is_repeat |= old.released
+    if is_repeat or not related:
+        return None
+    names = [*register.numbers]
+    _check_combinations(members, names, min_group)
+
+    before, together = _exposures(related, register.weights(new, own), len(names), len(new.sites))
+    for changed in remeasured:  # the difference of two runs is a study of these samples alone
+        odds = _odds([register.weights(new, {name: own[name] for name in changed})], len(names), len(new.sites))
+        together = np.maximum(together, odds / (1 + odds))
+    return Addition(earlier, names[together.argmax()], float(before.max()), float(together.max()))
 
 
-def _conflict(one: dict[str, str], other: dict[str, str]) -> bool:
-    return any(other.get(key, value) != value for key, value in one.items())
+class _Changes(NamedTuple):
+    """The samples in which two studies differ.
+
+    They are listed apart for each matrix and variable, because each has totals of its own. Nor do samples that join or
+    leave hide a changed one: they may all be in other groups.
+    """
+
+    shared: int
+    apart: list[str]  # in one study only
+    remeasured: list[list[str]]
+    relabelled: list[list[str]]
+    has_other_values: bool  # if only because the tables have other rows
+
+    @classmethod
+    def between(cls, own: dict[str, Sample], theirs: dict[str, Sample]) -> "_Changes":
+        apart, shared = sorted(own.keys() ^ theirs.keys()), [name for name in own if name in theirs]
+        digests, probes, cells = (defaultdict[str, list[str]](list) for _ in range(3))
+        for name in shared:
+            one, other = own[name], theirs[name]
+            for matrix in _conflicts(one.values, other.values):
+                digests[matrix].append(name)
+            for matrix in {probe.partition(":")[0] for probe in _conflicts(one.probes, other.probes)}:
+                probes[matrix].append(name)
+            for variable in _conflicts(one.cells, other.cells):
+                cells[variable].append(name)
+        # Other samples often bring other rows, which change every digest. Then only the probes can tell.
+        telling = [names for names in digests.values() if len(names) < len(shared) or not apart]
+        return cls(len(shared), apart, [*telling, *probes.values()], [*cells.values()], bool(digests))
+
+    def refuse_few(self, earlier: str, min_group: int) -> None:
+        kinds = {
+            "its samples differ from those of": [self.apart],
+            "its values differ from those of": self.remeasured,
+            "its sample sheet differs from that of": self.relabelled,
+        }
+        for what, samples in ((what, samples) for what, lists in kinds.items() for samples in lists):
+            if 0 < len(samples) < min_group:
+                raise PolicyError(
+                    f"policy min_group = {min_group} refuses this study: {what} the earlier study {earlier!r} only in "
+                    f"{some(samples)}, and subtracting the two would give that away. Use the same samples and data, "
+                    f"or change at least {min_group}."
+                    + " If these are other patients under old ids, give them new ids."
+                    * (self.shared in map(len, self.remeasured))
+                )
+
+    def describe(self, new: Participation, old: Participation) -> str:
+        """Empty for an exact repeat."""
+        sites = sorted(set(new.sites) ^ set(old.sites))
+        reasons = {
+            f"{len(self.apart)} samples differ": self.apart,
+            "other values": self.has_other_values,
+            "another sample sheet": self.relabelled,
+            f"the sites differ by {', '.join(sites)}, whose own sums the difference gives away": sites,
+            "other steps, formulas or offsets": new.recipe != old.recipe,
+        }
+        return "; ".join(reason for reason, holds in reasons.items() if holds)
 
 
-def _check_combinations(studies: Sequence[dict[str, Sample]], min_group: int) -> None:
+def _conflicts(one: dict[str, str], other: dict[str, str]) -> list[str]:
+    return [] if one == other else [key for key, value in one.items() if other.get(key, value) != value]
+
+
+def _check_combinations(members: Sequence[Ints], names: Sequence[str], min_group: int) -> None:
     """One study less two others can also be a few patients. The first is the new one."""
-    samples = {key: sample for study in studies for key, sample in study.items()}
-    membership = np.array([[key in study for study in studies] for key in samples], float)
+    membership = np.zeros((len(names), len(members)), bool)
+    for study, samples in enumerate(members):
+        membership[samples, study] = True
     patterns, group_of, sizes = np.unique(membership, axis=0, return_inverse=True, return_counts=True)
-    alone_now, alone_before = (np.diag(p @ np.linalg.pinv(p)) > 1 - 1e-6 for p in (patterns, patterns[:, 1:]))
-    is_a_study = (patterns * (patterns.sum(axis=0) == 1)).any(axis=1)  # then the other sites' samples hide it
+    alone_now, alone_before = (np.sum(_span(p * 1.0) ** 2, axis=1) > 1 - 1e-6 for p in (patterns, patterns[:, 1:]))
+    is_a_study = (patterns & (patterns.sum(axis=0) == 1)).any(axis=1)  # then the other sites' samples hide it
     exposed = (alone_now & ~alone_before & ~is_a_study & (sizes < min_group))[group_of.ravel()]
     if exposed.any():
-        names = some(sample.id for sample, is_exposed in zip(samples.values(), exposed, strict=True) if is_exposed)
         raise PolicyError(
             f"policy min_group = {min_group} refuses this study: adding and subtracting it and the earlier ones would "
-            f"leave only {names}. Choose other samples."
+            f"leave only {some(compress(names, exposed))}. Choose other samples."
         )
 
 
-def _odds(studies: Sequence[tuple[Participation, dict[str, Sample]]], keys: list[str], sites: int) -> np.ndarray:
+def _exposures(earlier: list[_Weights], new: _Weights, samples: int, sites: int) -> Iterator[Floats]:
+    """Each sample's, before the new study and with it.
+
+    Each earlier run's own forecast is the best figure there is. The others' columns say how much they add to it.
+    """
+    hidden = np.ones((len(earlier), samples))
+    for row, study in zip(hidden, earlier, strict=True):
+        row[study.samples] -= study.exposures
+    alone = np.array([_odds([study], samples, sites) for study in earlier])
+    for studies in (earlier, [*earlier, new]):
+        yield 1 - np.min(hidden * np.minimum((1 + alone) / (1 + _odds(studies, samples, sites)), 1), axis=0)
+
+
+def _odds(studies: Sequence[_Weights], samples: int, sites: int) -> Floats:
     """Each sample's leverage over the rest, if every site held samples like this one's others."""
-    blocks = [
-        [samples[key].columns if key in samples else [0.0] * len(study.blur) for key in keys]
-        for study, samples in studies
-    ]
-    columns, blur = np.hstack(blocks), np.concatenate([study.blur for study, _ in studies])
-    inverse = np.linalg.pinv(sites * columns.T @ columns + np.diag(blur), rcond=1e-10, hermitian=True)
-    leverage = np.sum(columns @ inverse * columns, axis=1)
-    return np.minimum(leverage / np.maximum(1 - sites * leverage, 1e-12), _UNIQUE)
+    blur = np.concatenate([study.blur for study in studies])
+    columns, start = np.zeros((samples, len(blur))), 0
+    for study in studies:
+        columns[study.samples, start : (start := start + len(study.blur))] = study.columns
+    exact, blurred = _span(columns[:, blur == 0]), columns[:, blur > 0] * np.sqrt(sites / blur[blur > 0])
+    directions, strengths, _ = np.linalg.svd(blurred - exact @ (exact.T @ blurred), full_matrices=False)
+    leverage = np.sum(exact**2, axis=1) + directions**2 @ (strengths**2 / (1 + strengths**2))
+    return np.minimum(leverage / sites / np.maximum(1 - leverage, 1e-12), _UNIQUE)
+
+
+def _span(columns: Floats) -> Floats:
+    """An orthonormal basis."""
+    directions, strengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return directions[:, strengths > 1e-5 * strengths.max(initial=0)]

@@ -1,7 +1,7 @@
 """`.fedomics/` in a site's folder: its identity, and what it has done in each run. No masking key is ever stored."""
 
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -26,6 +26,21 @@ class Record:
     compared: bool = False  # whether that code was confirmed, or every member was pinned
 
 
+class _StoredStudies(Sequence[Participation]):
+    """Each is read when it is wanted: that of a biobank takes a hundred megabytes."""
+
+    def __init__(self, studies: list[tuple[Path, bool]]) -> None:
+        self._studies = studies
+
+    def __len__(self) -> int:
+        return len(self._studies)
+
+    def __getitem__(self, at: int) -> Participation:  # type: ignore[override]
+        path, released = self._studies[at]
+        with reading(path):
+            return Participation.model_validate(load_keys(path, FORMAT) | {"released": released})
+
+
 class Home:
     def __init__(self, site_folder: Path) -> None:
         if not site_folder.is_dir():
@@ -42,15 +57,14 @@ class Home:
         with reading(path):
             return Identity(bytes.fromhex(load_keys(path, FORMAT)["ed25519"]))
 
-    def history(self, own_run: Path | None = None) -> list[Participation]:
+    def history(self, own_run: Path | None = None) -> Sequence[Participation]:
         """The studies that have sent sums, and others than `own_run` that are waiting to. Oldest first."""
         studies = []
         for path in sorted(self.folder.glob("runs/*/study.json"), key=lambda path: path.stat().st_mtime):
             released = Ledger.read(path.with_name("ledger.jsonl"), torn=True).has_released
             if released or (path.parent != own_run and _is_running(path.parent)):
-                with reading(path):
-                    studies.append(Participation.model_validate(load_keys(path, FORMAT) | {"released": released}))
-        return studies
+                studies.append((path, released))
+        return _StoredStudies(studies)
 
     @contextmanager
     def run(self, digest: str) -> Iterator["RunFolder"]:

@@ -9,27 +9,31 @@ from fedomics.boundary.history import Participation, Sample
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.influence import Forecast
 from fedomics.network.plan import Plan
+from fedomics.stats.threads import in_parallel
 from fedomics.study.schema import Study
 
 _PROBES = 40
+_MISSING = -1e300
 
 
 def participation(study: Study, sites: list[str], cohort: Cohort) -> Participation:
     forecast = Forecast(study, cohort)
     # Until the run, the other sites are taken to be like this one.
     columns = forecast.columns(forecast.bases(*(part.values * len(sites) for part in forecast.first_parts())))
-    digests = {name: _row_digests(layer) for name, layer in cohort.matrices.items()}
+    orders = {name: _order(layer) for name, layer in cohort.matrices.items()}
+    digests = {name: _row_digests(layer, orders[name]) for name, layer in cohort.matrices.items()}
     probes = {
-        f"{name}:{layer.features[column]}": layer.values[:, column]
+        f"{name}:{layer.features[column]}": [*map(repr, layer.values[:, column].astype(float).tolist())]
         for name, layer in cohort.matrices.items()
-        for column in _order(layer)[:_PROBES]
+        for column in orders[name][:_PROBES]
     }
+    cells = {str(name): [*map(str, column.array)] for name, column in cohort.samples.items()}
     samples = [
         Sample(
             id=sample,
-            values={name: rows[at] for name, rows in digests.items()},
-            probes={key: repr(float(values[at])) for key, values in probes.items()},
-            cells={str(name): str(cells.iloc[at]) for name, cells in cohort.samples.items()},
+            values={name: texts[at] for name, texts in digests.items()},
+            probes={key: texts[at] for key, texts in probes.items()},
+            cells={name: texts[at] for name, texts in cells.items()},
             columns=columns.values[at].tolist(),
         )
         for at, sample in enumerate(cohort.samples.index)
@@ -58,8 +62,12 @@ def _order(cohort: Cohort) -> np.ndarray:
     return np.argsort(pd.util.hash_array(cohort.features.to_numpy(object)))
 
 
-def _row_digests(cohort: Cohort) -> list[str]:
-    order = _order(cohort)
-    matrices = [matrix for matrix in (cohort.values, cohort.offsets) if matrix is not None]
-    rows = (np.nan_to_num([matrix[at, order] for matrix in matrices], nan=-1e300) for at in range(len(cohort.values)))
-    return [hashlib.sha256((row + 0.0).astype("<f8").data).hexdigest()[:32] for row in rows]
+def _row_digests(cohort: Cohort, order: np.ndarray) -> list[str]:
+    def digest(sample: int) -> str:
+        hashed = hashlib.sha256()
+        for matrix in (matrix for matrix in (cohort.values, cohort.offsets) if matrix is not None):
+            row = np.fmax(matrix[sample].take(order), _MISSING, dtype="<f8")
+            hashed.update(np.add(row, 0.0, out=row).data)  # a negative zero becomes zero
+        return hashed.hexdigest()[:32]
+
+    return in_parallel(digest, range(len(cohort.values)))
