@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fedomics.boundary.learning_releases import BLURRED_COMPONENTS, DISTANCE_HISTOGRAM, PROJECTED_COVARIANCE
+from fedomics.boundary.releases import BLURRED_COMPONENTS, DISTANCE_HISTOGRAM, PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.learning import profiles as profile_releases

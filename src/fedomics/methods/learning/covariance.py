@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedomics.boundary.learning_releases import PROJECTED_COVARIANCE
+from fedomics.boundary.releases import PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.search import leading, with_fixed_signs
 from fedomics.methods.learning.secret import Secret

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.learning_releases import FOLD_SIZES
-from fedomics.boundary.releases import GROUP_SIZES
+from fedomics.boundary.releases import FOLD_SIZES, GROUP_SIZES
 from fedomics.boundary.sites import Group, Sites
 from fedomics.errors import StudyError
 from fedomics.methods.linear.coverage import fewest_values

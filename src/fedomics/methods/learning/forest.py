@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.learning_releases import PREDICTION_COUNTS, SITE_METRICS
+from fedomics.boundary.releases import PREDICTION_COUNTS, SITE_METRICS
 from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fedomics.boundary.learning_releases import FOLD_SIZES, NODE_COUNTS, NODE_COUNTS_WITHOUT_SITE
+from fedomics.boundary.releases import FOLD_SIZES, NODE_COUNTS, NODE_COUNTS_WITHOUT_SITE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.profiles import Profiles
 from fedomics.methods.learning.secret import Secret

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.learning_releases import CENTROIDS, CLUSTERS_BY_LABEL, CLUSTERS_BY_SITE
-from fedomics.boundary.releases import GROUP_SIZES
+from fedomics.boundary.releases import CENTROIDS, CLUSTERS_BY_LABEL, CLUSTERS_BY_SITE, GROUP_SIZES
 from fedomics.boundary.sites import Sites
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from fedomics.boundary.learning_releases import CLUSTER_FIT, CLUSTER_SUMS
+from fedomics.boundary.releases import CLUSTER_FIT, CLUSTER_SUMS
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.components import Components
 from fedomics.methods.linear.coverage import fewest_values

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainccinv
 
-from fedomics.boundary.learning_releases import BLURRED_COMPONENTS, LIKENESS_COUNTS, LOADINGS, PROJECTED_COVARIANCE
+from fedomics.boundary.releases import BLURRED_COMPONENTS, LIKENESS_COUNTS, LOADINGS, PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.components import BLUR, Components
 from fedomics.methods.learning.covariance import Axes

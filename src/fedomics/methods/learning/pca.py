@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.learning_releases import PROJECTED_COVARIANCE
-from fedomics.boundary.picture_releases import GROUP_POSITIONS
+from fedomics.boundary.releases import GROUP_POSITIONS, PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.history import Matrices, samples_of
 from fedomics.methods.learning import components as component_releases

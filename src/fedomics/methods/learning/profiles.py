@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.learning_releases import FEATURE_MOMENTS
-from fedomics.boundary.releases import COVERAGE, GROUP_SIZES
+from fedomics.boundary.releases import COVERAGE, FEATURE_MOMENTS, GROUP_SIZES
 from fedomics.boundary.sites import Group, Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.agreement import of_matrix

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from fedomics.boundary.learning_releases import PROJECTED_COVARIANCE
+from fedomics.boundary.releases import PROJECTED_COVARIANCE
 from fedomics.stats.arrays import Bools, Floats, Ints
 from fedomics.stats.products import mix, project
 

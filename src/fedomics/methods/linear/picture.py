@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.picture_releases import MIXTURE_COVARIANCE
-from fedomics.boundary.releases import DESIGN_PRODUCTS
+from fedomics.boundary.releases import DESIGN_PRODUCTS, MIXTURE_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import positions
