@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -61,8 +62,8 @@ def simulate(
         for name, site in run.sites.items()
     }
     result = assemble(checked_study, run.hub, own, run.traffic, annotation, clock.seconds)
-    if out is not None and (archive := result.save(out)) and progress:
-        print(f"Moved the earlier run in that folder to {archive}", file=sys.stderr)
+    if out is not None:
+        result.save(out, partial(print, file=sys.stderr) if progress else None)
     return result
 
 

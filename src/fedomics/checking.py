@@ -30,11 +30,11 @@ def check_site(study: Study, source: Site | Path) -> Verdict:
     checked, review = inspect(source, study.input_rules)
     if checked is None:
         return Verdict(review, [])
-    cohort, policy, terms = checked.cohort, checked.policy, terms_of(study)
+    cohort, policy = checked.cohort, checked.policy
     for problem in own_problems(study, cohort):
         review.problem(problem)
     try:
-        policy.check_run(policy.min_sites, terms.exact, terms.normalizations, terms.revealing)
+        policy.check_terms(terms_of(study), policy.min_sites)
     except PolicyError as error:
         review.problem(str(error))
     summary = [*review.read, *review.notes, *_summary(study, checked)]

@@ -8,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from fedomics.errors import FedomicsError, some
+from fedomics.storage import store
 
 _EARLIER = "earlier"
 _ALWAYS = ("sites", "report.html", "run.json", "reproduce.R")
@@ -75,13 +76,7 @@ def write_private_folder(folder: Path, files: Mapping[str, bytes]) -> None:
 def write_file(path: Path, content: bytes) -> None:
     if path.exists():
         raise FedomicsError(f"{path} exists already. Choose another name.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as staging:
-            Path(staging, "file").write_bytes(content)
-            Path(staging, "file").rename(path)
-    except OSError as error:
-        raise FedomicsError(f"cannot write to {path}: {error.strerror}") from None
+    store(path, content, private=False)
 
 
 def _earlier_run(out: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """Everything that a run found."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -56,9 +57,11 @@ class Result:
         """What was found, in a sentence or two per step, and any notices."""
         return summarize(self.run, self.tables)
 
-    def save(self, out: str | PathLike[str]) -> Path | None:
+    def save(self, out: str | PathLike[str], tell: Callable[[str], object] | None = None) -> Path | None:
         """Write the output folder, whole or not at all. Returns where an earlier run in it was moved to, if any."""
-        return write_folder(Path(out), self.files())
+        if (archive := write_folder(Path(out), self.files())) and tell:
+            tell(f"Moved the earlier run in that folder to {archive}")
+        return archive
 
     def files(self) -> dict[str, bytes]:
         files = {

@@ -1,23 +1,31 @@
 """The methods that a study may name, and the orders in which they may come."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from fedomics.study.learning import KMeans, Pca, RandomForest
 from fedomics.study.steps import RAW_COUNTS, Correction, CountTesting, Edger, EdgerQl, Limma, Log2, LogCpm, Step
 
-METHODS: dict[str, type[Step]] = {
-    "edger-lrt": Edger,
-    "edger-ql": EdgerQl,
-    "voom": CountTesting,
-    "logcpm": LogCpm,
-    "limma": Limma,
-    "log2": Log2,
-    "remove-batch-effect": Correction,
-    "combat": Correction,
-    "pca": Pca,
-    "kmeans": KMeans,
-    "random-forest": RandomForest,
+
+class Method(NamedTuple):
+    keys: type[Step]
+    module: str  # under `fedomics.methods`, with `run` and `RELEASES`
+    purpose: str  # for the form that builds a study, and for the person who approves it
+
+
+CATALOGUE = {
+    "edger-lrt": Method(Edger, "edger.lrt", "test genes for differential expression (edgeR, likelihood ratio)"),
+    "edger-ql": Method(EdgerQl, "edger.ql", "test genes for differential expression (edgeR, quasi-likelihood)"),
+    "voom": Method(CountTesting, "linear.voom", "test genes for differential expression (limma-voom)"),
+    "logcpm": Method(LogCpm, "edger.logcpm", "turn counts into normalised log counts per million"),
+    "limma": Method(Limma, "linear.limma", "test features for differential abundance (limma)"),
+    "log2": Method(Log2, "log2", "take logarithms"),
+    "remove-batch-effect": Method(Correction, "linear.remove_batch_effect", "remove batch effects (limma)"),
+    "combat": Method(Correction, "linear.combat", "remove batch effects (ComBat)"),
+    "pca": Method(Pca, "learning.pca", "find principal components"),
+    "kmeans": Method(KMeans, "learning.kmeans", "cluster the samples (k-means)"),
+    "random-forest": Method(RandomForest, "learning.forest", "train and validate a classifier (random forest)"),
 }
+METHODS = {name: method.keys for name, method in CATALOGUE.items()}
 
 
 def to_step(table: Any) -> Step:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -36,7 +36,7 @@ def any_case(*choices: str) -> BeforeValidator:
             raise ValueError(f"{value!r} is not available. The choices are: {', '.join(choices)}.")
         return spellings[str(value).strip().casefold()]
 
-    return BeforeValidator(spelled)
+    return BeforeValidator(spelled, json_schema_input_type=Literal[choices])  # the web form lists these
 
 
 FileName = Annotated[str, AfterValidator(check_file_name)]

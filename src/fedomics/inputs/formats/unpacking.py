@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 
 from fedomics.errors import InputError, some
@@ -18,6 +19,8 @@ from fedomics.inputs import limits
 _ARROW_CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 PACKED = (*_ARROW_CODECS, ".xz", ".zip")
 UNPACKING_ERRORS = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+
+_CHUNK = 2**20
 
 
 def read_start(path: Path, size: int = 1 << 16) -> bytes:
@@ -31,15 +34,32 @@ def read_text_bytes(path: Path) -> memoryview:
         limits.check_size(packed, packed)
         if path.suffix.casefold() not in PACKED:
             return memoryview(mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) if packed else b"")
-        data, rows = bytearray(), 0
-        while chunk := stream.read(limits.LONGEST_LINE):
-            lines = chunk.count(b"\n") or chunk.count(b"\r")
-            if not lines and len(chunk) == limits.LONGEST_LINE:
+        data, line_ends, unbroken = bytearray(), 0, 0
+        while chunk := stream.read(_CHUNK):
+            line_ends += (found := count_lines(memoryview(chunk)) - 1)
+            if (unbroken := 0 if found else unbroken + len(chunk)) > limits.LONGEST_LINE:
                 raise limits.over_limit("bytes in a line", limits.LONGEST_LINE)
-            limits.check_shape((rows := rows + lines) - 1, 1)
+            limits.check_shape(line_ends - 1, 1)
             limits.check_size(len(data) + len(chunk), file.tell())
             data += chunk
         return memoryview(data)
+
+
+def count_lines(text: memoryview) -> int:
+    r"""
+    >>> count_lines(memoryview(b"a\r\nb\rc\n")), count_lines(memoryview(b"a\n\nb"))
+    (3, 3)
+    """
+    codes = np.asarray(text)
+    feeds, returns = codes[:-1] == ord("\n"), codes[:-1] == ord("\r")
+    lone_returns = np.count_nonzero(returns & (codes[1:] != ord("\n"))) if returns.any() else 0
+    return int(np.count_nonzero(feeds) + lone_returns) + 1
+
+
+def let_go(text: memoryview) -> None:
+    """Take the pages of a mapped file out of this process's memory. Any that is read again comes back by itself."""
+    if isinstance(text.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        text.obj.madvise(mmap.MADV_DONTNEED)
 
 
 @contextmanager
