@@ -1,7 +1,7 @@
 """The program that every party runs: agree on the features, then take the study's steps in order."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -13,28 +13,15 @@ from fedomics.boundary.sites import Influence, Sites
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import agreement
+from fedomics.methods.glimpse import Glimpse
 from fedomics.methods.history import History, Matrices
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.together import Answer, together
 from fedomics.methods.transforms import Transform
+from fedomics.study.catalogue import CATALOGUE
 from fedomics.study.learning import Learning
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction, Edger, Step
-
-# A method's module has `run` and `RELEASES`. It is imported when needed, because that loads or compiles its kernels.
-_METHODS = {
-    "edger-lrt": "edger.lrt",
-    "edger-ql": "edger.ql",
-    "logcpm": "edger.logcpm",
-    "log2": "log2",
-    "limma": "linear.limma",
-    "voom": "linear.voom",
-    "remove-batch-effect": "linear.remove_batch_effect",
-    "combat": "linear.combat",
-    "pca": "learning.pca",
-    "kmeans": "learning.kmeans",
-    "random-forest": "learning.forest",
-}
 
 
 class Party(Sites, Protocol):
@@ -48,11 +35,12 @@ class Findings:
     steps: dict[str, Outcome]
     left_out: dict[str, str]  # this site's features that no step saw, and why
     corrections: dict[tuple[str, str], tuple[Transform, ...]]  # by step and matrix: all that led to its values
-    cohorts: dict[str, Cohort]  # by matrix, as the first step saw them
+    glimpses: dict[str, Glimpse]  # by matrix, as the first step saw them
 
 
 def method_of(step: Step) -> ModuleType:
-    return import_module(f"fedomics.methods.{_METHODS[step.method]}")
+    """Imported only when needed, because that loads or compiles its kernels."""
+    return import_module(f"fedomics.methods.{CATALOGUE[step.method].module}")
 
 
 def terms_of(study: Study) -> Terms:
@@ -67,15 +55,15 @@ def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
     for step in study.steps:
         step.check_sites(party.names)
     party.begin("", agreement.RELEASES)
-    agreed, notices = agreement.agree(study, cohort, party)
-    matrices = {name: History(matched, matched) for name, matched in agreed.items()}
+    matrices, notices = _agree(study, cohort, party)
     left_out = {
         f"{name}:{feature}" if name else feature: reason
         for name, history in matrices.items()
         for feature, reason in history.cohort.left_out.items()
     }
-    findings = Findings({}, left_out, {}, agreed)
-    for step in study.steps:
+    glimpses = {name: Glimpse.of(history.cohort, study.takes(name) == "counts") for name, history in matrices.items()}
+    findings = Findings({}, left_out, {}, glimpses)
+    for taken, step in enumerate(study.steps, start=1):
         party.begin(step.name, method_of(step).RELEASES)
         try:
             findings.steps[step.name] = _take(step, study, matrices, party)
@@ -85,8 +73,24 @@ def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
             findings.corrections.update(
                 {(step.name, name): matrices[name].transforms for name in study.matrices_of(step)}
             )
+        matrices = _still_needed(matrices, study, study.steps[taken:])
     findings.steps[study.steps[0].name].notices[:0] = notices
     return findings
+
+
+def _agree(study: Study, cohort: Cohort, party: Party) -> tuple[Matrices, list[str]]:
+    agreed, notices = agreement.agree(study, cohort, party)
+    return {name: History(matched, matched) for name, matched in agreed.items()}, notices
+
+
+def _still_needed(matrices: Matrices, study: Study, later: Sequence[Step]) -> Matrices:
+    """Let go of the values that no later step reads."""
+    needed = {}
+    for name, history in matrices.items():
+        if readers := [step for step in later if name in study.matrices_of(step)]:
+            learns = any(isinstance(step, Learning) for step in readers)
+            needed[name] = history if learns else replace(history, uncorrected=history.cohort)
+    return needed
 
 
 def _take(step: Step, study: Study, matrices: Matrices, party: Party) -> Outcome:
@@ -97,6 +101,7 @@ def _take(step: Step, study: Study, matrices: Matrices, party: Party) -> Outcome
     outcomes = _each_matrix(lambda name, sites: run(step, study, matrices[name].cohort, sites), names, party)
     for name, outcome in outcomes.items():
         matrices[name] = matrices[name].after(step, outcome)
+        outcome.cohort = outcome.kept = None  # the findings outlive them
     return Outcome.of_matrices(outcomes)
 
 

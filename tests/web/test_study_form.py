@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedomics.errors import StudyError
-from fedomics.study.catalogue import METHODS
 from fedomics.study.schema import Study
-from fedomics.web.study_fields import METHOD_NAMES
+from fedomics.study.steps import Edger
+from fedomics.web.study_fields import fields_of
 from fedomics.web.study_form import StudyForm, as_toml
 
 HUB = {"sites": "a, b, c", "host": "localhost", "port": "8443"}
@@ -47,7 +47,12 @@ def assert_survives(study):
 
 def test_a_study_comes_back_from_the_form_unchanged():
     assert_survives(Study.model_validate(RICH))
-    assert set(METHOD_NAMES) == set(METHODS)
+
+
+def test_the_form_offers_the_choices_that_the_study_file_takes():
+    choices = {field.key: list(field.choices) for field in fields_of(Edger)}
+    assert choices["normalization"] == ["TMM", "RLE", "upperquartile", "none", "given"]
+    assert (choices["filter"], choices["formula"]) == (["yes", "no"], [])
 
 
 def test_so_does_every_reference_study():

@@ -13,7 +13,7 @@ from fedomics.study.steps import Correction, Step
 @dataclass(frozen=True)
 class History:
     cohort: Cohort
-    uncorrected: Cohort  # before any batch correction
+    uncorrected: Cohort  # before any batch correction. Only the steps that learn read it.
     transforms: tuple[Transform, ...] = ()
     corrections: tuple[Correction, ...] = ()
     kept: Kept | None = None  # by the last correction

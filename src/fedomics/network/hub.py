@@ -11,7 +11,7 @@ from fedomics.boundary.roster import safety_code
 from fedomics.errors import StoppedError
 from fedomics.inputs.cohort import Cohort
 from fedomics.network.closing import send_closing
-from fedomics.network.operator import Operator
+from fedomics.network.operator import RESTARTED, Operator
 from fedomics.network.plan import Plan
 from fedomics.progress import Progress
 from fedomics.report.assemble import assemble
@@ -21,8 +21,6 @@ from fedomics.stats.blas import one_blas_thread
 from fedomics.transport.hub_session import HubSession
 from fedomics.transport.packets import Carrier
 from fedomics.transport.session import Patience, RestartError
-
-RESTARTED = "A party has restarted. The study starts again, with new masks."
 
 
 def lead(
@@ -41,7 +39,7 @@ def lead(
                 clock.report("")
                 closing = hub.finish(), annotation, clock.seconds
                 result = assemble(study, findings, {}, *closing)
-                save(result, out, operator)
+                result.save(out, operator.tell)
                 saved = True
                 send_closing([links[name] for name in plan.sites], findings, closing)  # a site here writes after us
                 session.wait_until_done()
@@ -50,11 +48,6 @@ def lead(
                 operator.tell(RESTARTED)
             except StoppedError as error:
                 raise StoppedError(f"{error}{' The shared results were already whole.' * saved}") from None
-
-
-def save(result: Result, out: Path, operator: Operator) -> None:
-    if archive := result.save(out):
-        operator.tell(f"Moved the earlier run in that folder to {archive}")
 
 
 def _reporter(plan: Plan, clock: Progress, session: HubSession) -> Callable[[str, int], None]:

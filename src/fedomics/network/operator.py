@@ -12,6 +12,8 @@ from typing import Protocol, TextIO
 from fedomics.errors import FedomicsError
 from fedomics.text import printable
 
+RESTARTED = "A party has restarted. The study starts again, with new masks."
+
 _ROUND = re.compile(r" \(round \d+\)")
 
 

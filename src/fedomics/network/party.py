@@ -15,8 +15,7 @@ from fedomics.inputs.site import load
 from fedomics.methods.agreement import own_problems
 from fedomics.network.closing import receive_closing
 from fedomics.network.home import Home, RunFolder
-from fedomics.network.hub import RESTARTED, save
-from fedomics.network.operator import Operator
+from fedomics.network.operator import RESTARTED, Operator
 from fedomics.network.participation import data_digest, participation, values_digest
 from fedomics.network.plan import Plan
 from fedomics.network.trust import Doorkeeper
@@ -107,7 +106,7 @@ class SiteParty:
         closing = receive_closing(link, findings)
         own = site_result(study, self._name, findings, ledger, self._site.notes)
         result = assemble(study, findings, {self._name: own}, *closing)
-        save(result, self._out, self._operator)
+        result.save(self._out, self._operator.tell)
         return result
 
 

@@ -10,7 +10,7 @@ from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.traffic import Traffic
 from fedomics.correction import Correction
 from fedomics.model import Model
-from fedomics.report.portrait import portray
+from fedomics.report.portrait import Portrait
 from fedomics.report.result import Result, SiteResult
 from fedomics.run import Findings
 from fedomics.study.schema import Study
@@ -31,7 +31,7 @@ def site_result(study: Study, name: str, findings: Findings, ledger: Ledger, not
         for (step, matrix), transforms in findings.corrections.items()
     }
     own = {step: outcome.own for step, outcome in outcomes.items()}
-    return SiteResult(own, ledger, notes, left_out, corrections, portray(study, findings.cohorts))
+    return SiteResult(own, ledger, notes, left_out, corrections, Portrait(study, findings.glimpses))
 
 
 def assemble(

@@ -1,7 +1,7 @@
 """The kinds of figure that several sections use."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,36 +23,51 @@ class Figure(NamedTuple):
 class Points(NamedTuple):
     """A site's own samples. Only its own report has them."""
 
-    scores: pd.DataFrame  # two columns, by sample
+    samples: Sequence[str]
+    scores: Floats  # [2, samples]
     groups: Sequence[str]
     named: Sequence[str]
 
 
+class Ellipse(NamedTuple):
+    """A group over all sites, on two components."""
+
+    group: str
+    samples: int
+    centre: tuple[float, float]
+    outline: Floats  # [2, corners]
+
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        """From a row of a table of groups."""
+        variances, axes = np.linalg.eigh([[row.variance1, row.covariance], [row.covariance, row.variance2]])
+        outline = axes * np.sqrt(np.maximum(variances, 0)) @ [_CIRCLE.real, _CIRCLE.imag] + [[row.PC1], [row.PC2]]
+        return cls(row.group, row.samples, (row.PC1, row.PC2), outline)
+
+
 def group_plot(
-    title: str, axes: Sequence[str], groups: pd.DataFrame | None, points: Points | None, order: Sequence[str]
+    title: str, axes: Sequence[str], ellipses: Sequence[Ellipse], points: Points | None, order: Sequence[str]
 ) -> Markup:
-    """`groups` has each one's centre and covariance. `order` lists all possible groups, which fixes their colours."""
-    rows = [] if groups is None else list(groups.itertuples())
-    outlines = [_ellipse(row.PC1, row.PC2, row.variance1, row.covariance, row.variance2) for row in rows]
-    own = np.empty((2, 0)) if points is None else points.scores.to_numpy(float).T
-    sizes = {row.group: f" (n = {row.samples:,})" for row in rows}
+    """`order` lists all possible groups, which fixes their colours."""
+    sizes = {ellipse.group: f" (n = {ellipse.samples:,})" for ellipse in ellipses}
     present = {*sizes, *(points.groups if points else ())}
     listed = order if len(order) <= _MOST_NAMED else [name for name in order if name in present]
     keys = {name: Key.nth(name, number) for number, name in enumerate(listed)}
     legend = [key._replace(label=name + sizes.get(name, "")) for name, key in keys.items() if name in present and name]
 
-    x, y = (Axis.over(name, values) for name, values in zip(axes, np.hstack([own, *outlines]), strict=True))
-    plot = Plot(title, x, y, legend)
-    for row, (xs, ys) in zip(rows, outlines, strict=True):
-        plot.area(xs, ys, keys[row.group].colour, row.group + sizes[row.group], 0.12)
+    drawn = np.hstack([points.scores if points else np.empty((2, 0)), *(ellipse.outline for ellipse in ellipses)])
+    plot = Plot(title, Axis.over(axes[0], drawn[0]), Axis.over(axes[1], drawn[1]), legend)
+    for group, _, _, (xs, ys) in ellipses:
+        plot.area(xs, ys, keys[group].colour, group + sizes[group], 0.12)
     if points is None:
-        for row in rows:
-            plot.marker(row.PC1, row.PC2, keys[row.group], f"Centre of {row.group}{sizes[row.group]}")
+        for group, _, (x, y), _ in ellipses:
+            plot.markers([x], [y], [keys[group]], [f"Centre of {group}{sizes[group]}"])
     else:
-        for (sample, across, up), group in zip(points.scores.itertuples(), points.groups, strict=True):
-            plot.marker(across, up, keys[group], f"{sample}{group and ': '}{group}")
-        for sample, across, up in points.scores.loc[list(points.named[:_MOST_NAMED])].itertuples():
-            plot.label(across, up, sample)
+        samples, (xs, ys), groups, named = points
+        tips = [f"{sample}{group and ': '}{group}" for sample, group in zip(samples, groups, strict=True)]
+        plot.markers(xs, ys, [keys[group] for group in groups], tips)
+        for at in map(samples.index, named[:_MOST_NAMED]):
+            plot.label(xs[at], ys[at], samples[at])
     return plot.svg()
 
 
@@ -103,8 +118,3 @@ def heatmap(title: str, columns: str, rows: str, table: pd.DataFrame) -> Markup:
         if table.shape[1] <= 10:
             plot.write(column, row, text, colour="white" if shade > 0.7 else INK, size=11 if np.isnan(count) else 15)
     return plot.svg()
-
-
-def _ellipse(x: float, y: float, variance1: float, covariance: float, variance2: float) -> Floats:
-    variances, axes = np.linalg.eigh([[variance1, covariance], [covariance, variance2]])
-    return axes * np.sqrt(np.maximum(variances, 0)) @ [_CIRCLE.real, _CIRCLE.imag] + [[x], [y]]

@@ -9,6 +9,7 @@ from fedomics.boundary.policy import MOST_TO_OUTSIDER
 from fedomics.boundary.releases import DECLARED, Release
 from fedomics.methods import agreement
 from fedomics.run import method_of
+from fedomics.study.catalogue import CATALOGUE
 from fedomics.study.formula import Kind
 from fedomics.study.schema import Study
 from fedomics.study.steps import Step
@@ -24,19 +25,6 @@ This page is generated from the declarations in `src/fedomics/boundary`.
 | Release | What its total says | Numbers | Rounding |
 |---|---|---|---|
 """
-_PURPOSES = {
-    "edger-lrt": "test genes for differential expression (edgeR, likelihood ratio)",
-    "edger-ql": "test genes for differential expression (edgeR, quasi-likelihood)",
-    "voom": "test genes for differential expression (limma-voom)",
-    "limma": "test features for differential abundance (limma)",
-    "logcpm": "turn counts into normalised log counts per million",
-    "log2": "take logarithms",
-    "remove-batch-effect": "remove batch effects (limma)",
-    "combat": "remove batch effects (ComBat)",
-    "pca": "find principal components",
-    "kmeans": "cluster the samples (k-means)",
-    "random-forest": "train and validate a classifier (random forest)",
-}
 _PRECISIONS = {
     "protected": "sums are few and rounded, so that they cannot be solved for one patient",
     "exact": "ALL DIGITS ARE KEPT, and the totals can give away a patient's counts",
@@ -117,4 +105,4 @@ def _step(number: int, step: Step) -> list[str]:
         for key, value in keys.items()
         for name, entry in (value.items() if isinstance(value, dict) else [("", value)])
     ]
-    return [f"  {number}. {step.name}: {_PURPOSES[step.method]}", *(f"       {line}" for line in settings)]
+    return [f"  {number}. {step.name}: {CATALOGUE[step.method].purpose}", *(f"       {line}" for line in settings)]

@@ -1,12 +1,13 @@
 """A figure as SVG. All styling is in attributes, so a saved figure looks the same in any program."""
 
 import json
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from functools import lru_cache
+from html import escape
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from fedomics.stats.arrays import Floats
@@ -27,6 +28,8 @@ _SHAPES = (  # about the current point
 )
 _MOST_KEYS, _SPARSE = 13, 1500
 
+Numbers = TypeVar("Numbers", float, Floats)
+
 
 class Axis(NamedTuple):
     title: str
@@ -43,13 +46,15 @@ class Axis(NamedTuple):
         """
         numbers = np.concatenate([np.ravel(part) for part in values]).astype(float)
         numbers = numbers[np.isfinite(numbers)]
-        low, high = (numbers.min(), numbers.max()) if len(numbers) else (0.0, 1.0)
+        low, high = (float(numbers.min()), float(numbers.max())) if len(numbers) else (0.0, 1.0)
         span = high - low if high - low > 1e-9 * max(abs(high), 1) else 1 / max(margin, 0.1)
         low, high = low - span * margin * (low != 0), max(high + span * margin, low + 1e-9)
         power = 10 ** np.floor(np.log10((high - low) / 7))
         step = next(size * power for size in (1, 2, 5, 10) if (high - low) / (size * power) <= 7)
         ticks = np.arange(np.ceil(low / step), np.floor(high / step + 1e-9) + 1) * step + 0.0
-        return cls(title, low, high, {tick: f"{tick:{style}}".replace("-", "\N{MINUS SIGN}") for tick in ticks})
+        return cls(
+            title, low, high, {tick: f"{tick:{style}}".replace("-", "\N{MINUS SIGN}") for tick in ticks.tolist()}
+        )
 
     @classmethod
     def of_names(cls, names: Sequence[object], title: str = "", downwards: bool = False) -> Self:
@@ -75,7 +80,7 @@ class Plot:
     def __init__(
         self, title: str, x: Axis, y: Axis, keys: Sequence[Key] = (), height: float = 280, grid: str = "xy"
     ) -> None:
-        self.title, self._x, self._y, self._marks = title, x, y, [Markup()]
+        self.title, self._x, self._y, self._marks = title, x, y, list[str]()
         self._left = 14 + 20 * bool(y.title) + max(map(_width, [*y.ticks.values(), "00"]))
         self._text(8, 18, shortened(title, 62), font_size=14, font_weight=600)
         self._top = self._legend(keys) + 14
@@ -85,42 +90,44 @@ class Plot:
 
     def cloud(self, xs: ArrayLike, ys: ArrayLike, colour: str) -> None:
         """Thousands of dots as one path, without those that would hide each other."""
-        x, y = self._place(xs, ys)
+        x, y = self._places(xs, ys)
         shown = np.isfinite(x) & np.isfinite(y)
         rows, columns = np.divmod(np.unique(np.rint(y[shown]).astype(int) * 1000 + np.rint(x[shown]).astype(int)), 1000)
         moves = zip(np.diff(columns, prepend=0).tolist(), np.diff(rows, prepend=0).tolist(), strict=True)
         path = "".join([f"m{across} {down}h0" for across, down in moves])
         size = 3.6 if len(x) < _SPARSE else 2.4
-        self._add("path", d=path, stroke=colour, stroke_width=size, stroke_linecap="round", stroke_opacity=0.75)
+        self._add("path", f'd="{path}"', stroke=colour, stroke_width=size, stroke_linecap="round", stroke_opacity=0.75)
 
     def line(self, xs: ArrayLike, ys: ArrayLike, colour: str, width: float = 2, dashed: bool = False) -> None:
         style = {"stroke_dasharray": "4 4"} if dashed else {}
-        self._add("polyline", points=self._points(xs, ys), fill="none", stroke=colour, stroke_width=width, **style)
+        self._add("polyline", self._points(xs, ys), fill="none", stroke=colour, stroke_width=width, **style)
 
-    def level(self, y: float, colour: str = INK, width: float = 1, dashed: bool = True) -> None:
-        self.line([self._x.low, self._x.high], [y, y], colour, width, dashed)
+    def level(self, y: float) -> None:
+        self.line([self._x.low, self._x.high], [y, y], INK, 1, dashed=True)
 
     def area(self, xs: ArrayLike, ys: ArrayLike, colour: str, tip: str, opacity: float) -> None:
         points = self._points(xs, ys)
-        self._add("polygon", tip, points=points, fill=colour, fill_opacity=opacity, stroke=colour, stroke_opacity=0.7)
+        self._add("polygon", points, tip, fill=colour, fill_opacity=opacity, stroke=colour, stroke_opacity=0.7)
 
     def box(self, xs: ArrayLike, ys: ArrayLike, colour: str, tip: str = "", opacity: float = 1) -> None:
-        x, y = self._place(xs, ys)
-        self._add("rect", tip, x=x.min(), y=y.min(), width=np.ptp(x), height=np.ptp(y), fill=colour, opacity=opacity)
+        x, y = self._places(xs, ys)
+        (left, right), (top, bottom) = sorted(x.tolist()), sorted(y.tolist())
+        place = f'x="{left:.5g}" y="{top:.5g}" width="{right - left:.5g}" height="{bottom - top:.5g}"'
+        self._add("rect", place, tip, fill=colour, opacity=opacity)
 
-    def marker(self, x: float, y: float, key: Key, tip: str) -> None:
-        across, down = map(float, self._place(x, y))
-        self._marker(across, down, key, tip)
+    def markers(self, xs: ArrayLike, ys: ArrayLike, keys: Sequence[Key], tips: Sequence[str]) -> None:
+        x, y = self._places(xs, ys)
+        self._marks += [_marker(*point) for point in zip(x.tolist(), y.tolist(), keys, tips, strict=True)]
 
     def write(self, x: float, y: float, text: str, anchor: str = "middle", colour: str = INK, size: int = 12) -> None:
-        across, down = map(float, self._place(x, y))
+        across, down = self._place(x, y)
         self._text(
             across + 4 * (anchor == "start"), down + size / 3, text, text_anchor=anchor, fill=colour, font_size=size
         )
 
     def label(self, x: float, y: float, text: str) -> None:
         """Beside a point, unless other labels are in the way."""
-        (across, down), text = map(float, self._place(x, y)), shortened(text, 22)
+        (across, down), text = self._place(x, y), shortened(text, 22)
         width = 0.88 * _width(text)
         for left, base in ((left, down + shift) for shift in (4, -7, 14) for left in (across + 7, across - 7 - width)):
             inside = self._left < left < WIDTH - width and base < self._bottom
@@ -133,9 +140,7 @@ class Plot:
         """`hover` tells the page's script which of its data the dots are."""
         x, y, height = self._x, self._y, self._bottom + 26 + 20 * bool(self._x.title)
         frame = {"x": [x.low, x.high, self._left, _RIGHT], "y": [y.low, y.high, self._bottom, self._top]}
-        return _tag(
-            "svg",
-            _tag("rect", Markup(), width=WIDTH, height=height, fill="white") + Markup().join(self._marks),
+        attributes = _attributes(
             xmlns="http://www.w3.org/2000/svg",
             viewBox=f"0 0 {WIDTH} {height:.0f}",
             role="img",
@@ -145,6 +150,8 @@ class Plot:
             fill=INK,
             **({"data_hover": json.dumps(hover | {"frame": frame})} if hover else {}),
         )
+        paper = f'<rect width="{WIDTH}" height="{height:.5g}" fill="white"></rect>'
+        return Markup(f"<svg{attributes}>{paper}{''.join(self._marks)}</svg>")
 
     def _legend(self, keys: Sequence[Key]) -> float:
         """Returns where it ends."""
@@ -153,7 +160,7 @@ class Plot:
             label = shortened(key.label, 36)
             if across + _width(label) > _RIGHT:
                 across, down = 14, down + _LINE
-            self._marker(across, down - 4, key, "")
+            self._marks.append(_marker(across, down - 4, key, ""))
             self._text(across + 9, down, label)
             across += 26 + _width(label)
         return down
@@ -162,52 +169,64 @@ class Plot:
         x, y = self._x, self._y
         for tick, name in x.ticks.items():
             if "x" in grid:
-                self.line([tick, tick], [y.low, y.high], RULE, 1)
-            self._text(float(self._place(tick, 0)[0]), self._bottom + 16, name, text_anchor="middle")
+                self._rule((tick, y.low), (tick, y.high))
+            self._text(self._place(tick, 0.0)[0], self._bottom + 16, name, text_anchor="middle")
         for tick, name in y.ticks.items():
             if "y" in grid:
-                self.level(tick, RULE, dashed=False)
-            self._text(self._left - 6, float(self._place(0, tick)[1]) + 4, name, text_anchor="end")
+                self._rule((x.low, tick), (x.high, tick))
+            self._text(self._left - 6, self._place(0.0, tick)[1] + 4, name, text_anchor="end")
         if grid:
             self.line([x.low, x.low, x.high], [y.high, y.low, y.low], "#7d8793", 1)
         self._text((self._left + _RIGHT) / 2, self._bottom + 37, shortened(x.title, 66), text_anchor="middle")
         self._text(-(self._top + self._bottom) / 2, 17, y.title, text_anchor="middle", transform="rotate(-90)")
 
-    def _place(self, xs: ArrayLike, ys: ArrayLike) -> tuple[Floats, Floats]:
-        x, y = (np.asarray(values, float) for values in (xs, ys))
+    def _place(self, x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
         across, up = (x - self._x.low) / (self._x.high - self._x.low), (y - self._y.low) / (self._y.high - self._y.low)
         return self._left + across * (_RIGHT - self._left), self._bottom - up * (self._bottom - self._top)
 
+    def _places(self, xs: ArrayLike, ys: ArrayLike) -> tuple[Floats, Floats]:
+        return self._place(np.asarray(xs, float), np.asarray(ys, float))
+
     def _points(self, xs: ArrayLike, ys: ArrayLike) -> str:
-        places = np.column_stack(self._place(xs, ys)).tolist()
-        return " ".join([f"{x:.1f},{y:.1f}" for x, y in places if math.isfinite(x + y)])
+        x, y = self._places(xs, ys)
+        places = np.array([x, y]).T[np.isfinite(x + y)]
+        return 'points="' + " ".join(["%.1f,%.1f"] * len(places)) % tuple(places.ravel().tolist()) + '"'
 
-    def _marker(self, x: float, y: float, key: Key, tip: str) -> None:
-        self._add(
-            "path", tip, d=f"M{x:.1f} {y:.1f}{_SHAPES[key.shape]}", fill=key.colour, stroke="white", stroke_width=0.6
-        )
+    def _rule(self, start: tuple[float, float], end: tuple[float, float]) -> None:
+        points = 'points="{:.1f},{:.1f} {:.1f},{:.1f}"'.format(*self._place(*start), *self._place(*end))
+        self._add("polyline", points, fill="none", stroke=RULE, stroke_width=1)
 
-    def _text(self, x: float, y: float, text: str, **attributes: object) -> None:
+    def _text(self, x: float, y: float, text: str, **style: object) -> None:
         if text:
-            self._marks.append(_tag("text", printable(text), x=x, y=y, **attributes))
+            self._marks.append(f'<text x="{x:.5g}" y="{y:.5g}"{_style(**style)}>{escape(printable(text))}</text>')
 
-    def _add(self, name: str, tip: str = "", **attributes: object) -> None:
-        self._marks.append(_tag(name, _tag("title", printable(tip)) if tip else "", **attributes))
+    def _add(self, name: str, place: str, tip: str = "", **style: object) -> None:
+        """`place` holds only numbers, and is not escaped."""
+        self._marks.append(f"<{name} {place}{_style(**style)}>{_tip(tip)}</{name}>")
 
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+@lru_cache(4096)
 def _width(text: str) -> float:
     """Roughly, at the usual size."""
     return sum(3.4 if c in " ,.()ijltfr" else 8.4 if c.isupper() or c in "mw%" else 6.7 for c in text)
 
 
-def _tag(name: str, content: str, **attributes: object) -> Markup:
-    """Text is escaped, unless it is `Markup` already."""
-    pairs = (
-        ' {}="{}"'.format(key.replace("_", "-"), f"{value:.5g}" if isinstance(value, float | int) else escape(value))
-        for key, value in attributes.items()
-    )
-    return Markup(f"<{name}{''.join(pairs)}>{escape(content)}</{name}>")
+def _marker(x: float, y: float, key: Key, tip: str) -> str:
+    style = f'fill="{key.colour}" stroke="white" stroke-width="0.6"'
+    return f'<path d="M{x:.1f} {y:.1f}{_SHAPES[key.shape]}" {style}>{_tip(tip)}</path>'
+
+
+def _tip(text: str) -> str:
+    return f"<title>{escape(printable(text))}</title>" if text else ""
+
+
+def _attributes(**attributes: object) -> str:
+    texts = {name: f"{value:.5g}" if isinstance(value, float) else str(value) for name, value in attributes.items()}
+    return "".join(f' {name.replace("_", "-")}="{escape(text)}"' for name, text in texts.items())
+
+
+_style = lru_cache(256)(_attributes)  # thousands of marks share a few

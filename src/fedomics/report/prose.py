@@ -5,6 +5,7 @@ from typing import Any
 
 from fedomics.report.sections.section import StepView, listed
 from fedomics.report.summary import FDR_LEVEL
+from fedomics.study.catalogue import CATALOGUE
 
 _NORMALIZATIONS = {
     "TMM": "by the trimmed mean of M-values, against the mean profile",
@@ -24,7 +25,7 @@ def methods_paragraph(run: Mapping[str, Any], steps: list[StepView]) -> tuple[st
 
     sentences = [_opening(run, steps)]
     for step in steps:
-        text = _STEPS[step.keys["method"]](step, cite)
+        text = _STEPS.get(step.keys["method"], _plain)(step, cite)
         sentences.append(f"For {step.matrix}: {text}" if step.matrix else text)
     if any(step.comparisons for step in steps):
         sentences.append(
@@ -49,6 +50,11 @@ def _opening(run: Mapping[str, Any], steps: list[StepView]) -> str:
         + f" Only samples whose {listed(kept)} were used." * bool(kept)
         + " Samples with a missing covariate were left out." * study["samples"]["drop_missing"]
     )
+
+
+def _plain(step: StepView, cite: Cite) -> str:
+    """For a method without sentences of its own."""
+    return f"The step {step.keys['name']} was taken to {CATALOGUE[step.keys['method']].purpose}."
 
 
 def _counts(step: StepView, cite: Cite) -> str:

@@ -15,12 +15,12 @@ from fedomics.drafts.survey import survey
 from fedomics.errors import FedomicsError, StudyError
 from fedomics.network.invitations import SUFFIX
 from fedomics.report.consent import describe
-from fedomics.study.catalogue import METHODS
+from fedomics.study.catalogue import CATALOGUE
 from fedomics.study.rules import FeatureRules, SampleRules
 from fedomics.study.schema import Study
 from fedomics.study.steps import Comparison
 from fedomics.web.runs import RESULTS, note, standing, to_page
-from fedomics.web.study_fields import METHOD_NAMES, fields_of
+from fedomics.web.study_fields import fields_of
 from fedomics.web.study_form import StudyForm, as_toml
 from fedomics.web.workspace import new_folder, recall, remember, save_uploads, typed_folder, workspace
 
@@ -31,14 +31,15 @@ pages = Blueprint("coordinator", __name__, url_prefix="/coordinator")
 
 @pages.get("/new")
 def build() -> str:
+    steps = {name: method.keys for name, method in CATALOGUE.items()}
     models: dict[str, type[BaseModel]]
-    models = {"study": Study, "samples": SampleRules, "features": FeatureRules, "test": Comparison, **METHODS}
+    models = {"study": Study, "samples": SampleRules, "features": FeatureRules, "test": Comparison, **steps}
     return render_template(
         "build.html",
         form=_draft(),
         fields={name: fields_of(model) for name, model in models.items()},
-        methods=METHOD_NAMES | {name: name for name in METHODS if name not in METHOD_NAMES},
-        testing=[name for name, model in METHODS.items() if "tests" in model.model_fields],
+        methods={name: method.purpose[0].upper() + method.purpose[1:] for name, method in CATALOGUE.items()},
+        testing=[name for name, model in steps.items() if "tests" in model.model_fields],
     )
 
 

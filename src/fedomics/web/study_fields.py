@@ -1,33 +1,11 @@
 """How the study's keys appear in the form. A key that is not listed here still gets a plain field."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
-METHOD_NAMES = {
-    "edger-ql": "Test counts: edgeR, quasi-likelihood",
-    "edger-lrt": "Test counts: edgeR, likelihood ratio",
-    "voom": "Test counts: limma-voom",
-    "limma": "Test log intensities: limma",
-    "logcpm": "Turn counts into log counts per million",
-    "log2": "Take logarithms of intensities",
-    "remove-batch-effect": "Remove batch effects: limma",
-    "combat": "Remove batch effects: ComBat",
-    "pca": "Principal components",
-    "kmeans": "Cluster the samples: k-means",
-    "random-forest": "Train a classifier: random forest",
-}
-CHOICES = {
-    "precision": ("protected", "exact"),
-    "masking": ("pairwise", "compensator"),
-    "duplicates": ("stop", "sum", "first"),
-    "zeros": ("check", "missing", "values"),
-    "normalization": ("TMM", "RLE", "upperquartile", "none", "given"),
-    "offsets": ("auto", "lengths", "genes", "samples", "none"),
-    "missing": ("omit", "mean"),
-    "validation": ("leave-one-site-out", "split"),
-}
 _MAIN = {
     "formula": ("Formula", "What to adjust for and to test, as in R: ~ site + age + condition"),
     "batch": ("Batch", "site, or a variable"),
@@ -73,10 +51,15 @@ def fields_of(model: type[BaseModel]) -> list[Field]:
     for key, info in model.model_fields.items():
         if key not in _OWN_PLACE and not isinstance(info.default, dict):
             label, hint = (_MAIN | _FURTHER).get(key, (key.replace("_", " ").capitalize(), ""))
-            choices = ("yes", "no") if info.annotation is bool else CHOICES.get(key, ())
+            choices = ("yes", "no") if info.annotation is bool else _choices(info)
             default = "" if info.is_required() else as_text(info.default)
             fields.append(Field(key, label, hint, default, choices, key in _MAIN or info.is_required()))
     return fields
+
+
+def _choices(info: FieldInfo) -> list[str]:
+    """Those that the key's `any_case` lists."""
+    return [choice for rule in info.metadata for choice in get_args(getattr(rule, "json_schema_input_type", None))]
 
 
 def as_text(value: object) -> str:

@@ -13,7 +13,7 @@ from fedomics.boundary.policy import Policy
 from fedomics.errors import FedomicsError, StudyError
 from fedomics.network.invitations import Address
 from fedomics.network.plan import Plan
-from fedomics.study.catalogue import METHODS
+from fedomics.study.catalogue import CATALOGUE
 from fedomics.study.names import check_distinct
 from fedomics.study.rules import FeatureRules, SampleRules
 from fedomics.study.schema import Study
@@ -143,7 +143,8 @@ class StudyForm(dict[str, str]):
         )
 
     def _step(self, row: str) -> dict[str, Any]:
-        model = METHODS.get(self[f"{row}.method"], BaseModel)
+        method = CATALOGUE.get(self[f"{row}.method"])
+        model = method.keys if method else BaseModel
         keys = self._filled(f"{row}.", model, "name", "method")
         if "tests" in model.model_fields:
             tests = self._named(f"{row}.tests", "test")

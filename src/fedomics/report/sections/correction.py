@@ -40,7 +40,7 @@ def sections(step: StepView) -> Iterator[Section]:
     lead = " ".join(findings(step))
     if "pca-groups" not in step.tables:
         lead += " There is no PCA, because too few features are at every site or every site is smaller than a group."
-    elif _kept(step) and set(step.tables["pca-groups"]["by"]) == {"site"}:
+    elif _kept(step) and set(step.ellipses) == {"site"}:
         lead += " The PCA shows sites only. Levels are shown where no few samples could be told from their positions."
     yield Section("Batch correction", lead, [*_pictures(step, None), *figures, *_coverage(step)])
 
@@ -71,18 +71,18 @@ def _kept(step: StepView) -> str:
 
 
 def _pictures(step: StepView, own: Own | None) -> Iterator[Figure]:
-    if (groups := step.tables.get("pca-groups")) is None:
+    if "pca-groups" not in step.tables:
         return
-    for by in dict.fromkeys(["site", *groups["by"]]):
+    for by in dict.fromkeys(["site", *step.ellipses]):
         for stage in _STAGES:
             clear = [
                 f"PC{number} (about {share:.0%})" for number, share in enumerate(clear_shares(step.figures, stage), 1)
             ]
             axes = [*clear, *["Weak direction"] * (2 - len(clear))]
-            rows = groups[(groups["by"] == by) & (groups.index == stage)]
-            largest = rows.nlargest(_MOST_GROUPS, "samples")
+            rows = step.ellipses.get(by, {}).get(stage, [])
+            largest = sorted(rows, key=lambda ellipse: -ellipse.samples)[:_MOST_GROUPS]
             fewer = f" The {_MOST_GROUPS} largest of {len(rows):,} groups are drawn." * (len(rows) > _MOST_GROUPS)
-            points = own.points(own.tables["pca"][[f"PC1_{stage}", f"PC2_{stage}"]], by) if own else None
+            points = own.points("pca", [f"PC1_{stage}", f"PC2_{stage}"], by) if own else None
             svg = charts.group_plot(f"PCA by {by}, {stage} correction", axes, largest, points, step.levels(by))
             how = f"An approximate PCA of {step.figures['pca_features']:,} features."
             yield Figure(

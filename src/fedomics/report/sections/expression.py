@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from fedomics.report import charts
 from fedomics.report.charts import Figure
 from fedomics.report.plot import BLUE, GREY, INK, RED, Axis, Key, Plot
-from fedomics.report.sections.section import Listing, Section, StepView, name_column, names_of
+from fedomics.report.sections.section import Listing, Own, Section, StepView, name_column, names_of
 from fedomics.report.summary import FDR_LEVEL
 from fedomics.stats.arrays import Floats
 
@@ -30,9 +31,12 @@ class _Test:
         self.unit = "features" if step.keys["method"] == "limma" else "genes"
         self.abundance = "Average log intensity" if self.unit == "features" else "Average log2 counts per million"
         self.name_column = name_column(table)
-        self.ranking = np.argsort(table[self.p].to_numpy(), kind="stable")
         self.has_errors = "t" in table and not step.keys["tests"][name]["lfc"]  # as logFC over t
         self.up, self.down = self._directions()
+
+    @cached_property
+    def ranking(self) -> np.ndarray:
+        return np.argsort(self.table[self.p].to_numpy(), kind="stable")
 
     def column(self, name: str) -> Floats:
         """P-values as their negative logs."""
@@ -66,6 +70,11 @@ def sections(step: StepView) -> Iterator[Section]:
         first = test.table.iloc[test.ranking[:_FIRST_ROWS]]
         listing = Listing(f"All {len(test.table):,} {test.unit}", first, note, _packed(test))
         yield Section(_title(step.comparisons[test.name]), _finding(test), figures, [listing])
+
+
+def own_sections(step: StepView, own: Own) -> Iterator[Section]:
+    """A test says nothing about single samples."""
+    yield from ()
 
 
 def _title(comparison: str) -> str:

@@ -10,6 +10,7 @@ from fedomics.report.sections.correction import ELLIPSES, OWN_POINTS
 from fedomics.report.sections.section import Listing, Own, Section, StepView, listed, names_of
 
 _TOP_FEATURES, _MOST_SITES = 20, 40
+_PLANE = ("PC1", "PC2")
 _METRICS = {"mcc": "MCC", "f1": "F1", "balanced_accuracy": "balanced accuracy", "auc": "AUC"}
 _HIDDEN = " Hidden cells are small, or would give a small one away."
 _LEAKED, _CLEAN = "label leaked", "clean"
@@ -49,8 +50,8 @@ def own_sections(step: StepView, own: Own) -> Iterator[Section]:
     if "scores" in own.tables and own.tables["scores"].shape[1] > 1:
         figures = [*_planes(step, own)]
         if not figures:
-            points = own.points(own.tables["scores"].iloc[:, :2], "site")
-            svg = charts.group_plot("This site's samples", _axes(step), None, points, step.levels("site"))
+            points = own.points("scores", _PLANE, "site")
+            svg = charts.group_plot("This site's samples", _axes(step), [], points, step.levels("site"))
             figures.append(Figure(svg, "On the components of all sites."))
         yield Section("Principal components", lead, figures)
     if "clusters" in own.tables:
@@ -77,13 +78,14 @@ def _leaked(step: StepView, key: str, name: str) -> str:
 
 
 def _axes(step: StepView) -> list[str]:
-    return [f"{name} ({share:.0%})" for name, share in step.tables["variance"]["explained"].iloc[:2].items()]
+    return [f"{name} ({step.tables['variance'].at[name, 'explained']:.0%})" for name in _PLANE]
 
 
 def _planes(step: StepView, own: Own | None) -> Iterator[Figure]:
-    for by, rows in step.tables["groups"].groupby("by", sort=False) if "groups" in step.tables else ():
-        points = own.points(own.tables["scores"].iloc[:, :2], by) if own else None
-        svg = charts.group_plot(f"PCA by {by}", _axes(step), rows, points, step.levels(by))
+    for by, stages in step.ellipses.items():
+        (ellipses,) = stages.values()
+        points = own.points("scores", _PLANE, by) if own else None
+        svg = charts.group_plot(f"PCA by {by}", _axes(step), ellipses, points, step.levels(by))
         yield Figure(svg, OWN_POINTS if own else ELLIPSES)
 
 

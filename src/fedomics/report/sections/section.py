@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from fedomics.report.charts import Figure, Points
+from fedomics.report.charts import Ellipse, Figure, Points
 from fedomics.report.portrait import Portrait
 
 Tables = Mapping[str, Mapping[str, pd.DataFrame]]
@@ -19,6 +21,10 @@ class Listing(NamedTuple):
     rows: pd.DataFrame
     note: str
     source: dict[str, Any] | None = None  # all rows, packed for the page's script
+
+    @property
+    def is_words(self) -> bool:
+        return not any(kind.kind in "iuf" for kind in self.rows.dtypes)
 
 
 @dataclass
@@ -37,10 +43,11 @@ class Own(NamedTuple):
     tables: Mapping[str, pd.DataFrame]
     portrait: Portrait
 
-    def points(self, scores: pd.DataFrame, by: str) -> Points:
+    def points(self, table: str, components: Sequence[str], by: str) -> Points:
+        scores = self.tables[table]
         groups = [self.site] * len(scores) if by == "site" else self.portrait.sheet[by].tolist()
-        outliers = [samples.table["outlier"] for samples in self.portrait.matrices.values()]
-        return Points(scores, groups, list(dict.fromkeys(name for why in outliers for name in why.index[why != ""])))
+        places = np.array([scores[name].to_numpy(float) for name in components])
+        return Points(scores.index.tolist(), places, groups, self.portrait.outliers)
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,15 @@ class StepView:
     @property
     def folder(self) -> str:
         return f"{self.keys['name']}/{self.matrix}".rstrip("/")
+
+    @cached_property
+    def ellipses(self) -> dict[str, dict[str, list[Ellipse]]]:
+        """By what the samples are grouped by, and then by stage. Every site's page draws them."""
+        found: dict[str, dict[str, list[Ellipse]]] = {}
+        table = self.tables.get("pca-groups", self.tables.get("groups"))
+        for row in () if table is None else table.itertuples():
+            found.setdefault(row.by, {}).setdefault(row.Index, []).append(Ellipse.of(row))
+        return found
 
     def levels(self, variable: str) -> Sequence[str]:
         return self.run["sites"] if variable == "site" else self.run["study"]["variables"][variable]
