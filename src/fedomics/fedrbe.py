@@ -4,6 +4,8 @@ import io
 import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +16,9 @@ from fedomics.api import named_sites, simulate
 from fedomics.errors import InputError, some
 from fedomics.inputs.fedrbe import BATCH, Prepared
 from fedomics.inputs.sources import FedRbeSite
-from fedomics.report.folder import check_folder, write_folder
-from fedomics.report.result import Result
-from fedomics.report.tsv import to_tsv
+from fedomics.report.folder import Content, check_folder, write_folder
+from fedomics.report.result import Result, contents
+from fedomics.report.tsv import to_tsv, tsv_pieces
 from fedomics.simulation import collect
 from fedomics.stats.threads import WORKERS
 
@@ -34,20 +36,19 @@ def run_fedrbe(folders: Iterable[Path], out: Path, public_data: bool = False, ze
     result = simulate(study, opened, public_data=public_data, progress=True)
     result.run["steps"][STEP]["notices"] += notices
 
-    files = result.files() | {"study.toml": tomli_w.dumps(study).encode()}
+    files: dict[str, Content] = {"study.toml": tomli_w.dumps(study).encode()}
     covariates = [name for name in study["variables"] if name != BATCH]
     for name, site in sites.items():
         corrected = result.sites[name].tables[STEP]["corrected"]
         own_order = site.intensities.index.intersection(result[STEP]["variance"].index, sort=False)
         corrected = corrected.reindex(own_order).rename_axis(site.intensities.index.name)
-        only = to_tsv(corrected, site.config.separator, missing="")
         design = site.samples.loc[corrected.columns, covariates].T.rename_axis(corrected.index.name)
-        below = to_tsv(design.astype(str), site.config.separator, missing="").split(b"\n", 1)[1] if covariates else b""
-        files[f"sites/{name}/only_batch_corrected_data.csv"] = only
-        files[f"sites/{name}/full_corrected_data.csv"] = only + below
+        pieces = partial(tsv_pieces, separator=site.config.separator, missing="")
+        below = islice(pieces(design.astype(str)), 1, None)  # without its header
+        files[f"sites/{name}/only_batch_corrected_data.csv"] = pieces(corrected)
+        files[f"sites/{name}/full_corrected_data.csv"] = chain(pieces(corrected), below)
         files[f"sites/{name}/report.txt"] = _report(name, site, covariates, result).encode()
-    if archive := write_folder(out, files):
-        print(f"Moved the earlier run in that folder to {archive}", file=sys.stderr)
+    write_folder(out, contents(result, files), partial(print, file=sys.stderr))
     return result
 
 

@@ -7,4 +7,4 @@ def printable(text: str) -> str:
     >>> printable("north\x1b[2J\n")
     'north?[2J?'
     """
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else "?" for letter in text)

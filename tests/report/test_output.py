@@ -1,3 +1,4 @@
+import io
 import json
 import re
 from pathlib import Path
@@ -54,6 +55,28 @@ def test_cells_cannot_become_formulas_or_break_rows():
     assert to_tsv(table).decode() == 'feature\tx\n\'=1+1\tNA\n"a\t""b"\t-1.5\n-\t1e-300\n'
 
 
+@pytest.mark.parametrize("kind", [float, int, "mixed"])
+def test_a_table_in_many_pieces_reads_back_exactly(monkeypatch, kind):
+    monkeypatch.setattr("fedomics.report.tsv._CELLS_AT_A_TIME", 150_000)
+    table = pd.DataFrame(np.random.default_rng(0).normal(0, 1e3, (900, 400))).add_prefix("s").add_prefix("g", axis=0)
+    table = table.astype(int) if kind is int else table.mask(table > 2000)
+    table = table.assign(about="text") if kind == "mixed" else table
+    back = pd.read_csv(io.BytesIO(to_tsv(table)), sep="\t", index_col=0)
+    pd.testing.assert_frame_equal(back, table, check_exact=True)
+
+
+@pytest.mark.parametrize(("name", "moved"), [("fedRBE", True), ("mine", False)])
+def test_a_run_json_without_a_list_of_what_was_written_still_tells_it(result, tmp_path, name, moved):
+    result.save(tmp_path)
+    run = json.loads((tmp_path / "run.json").read_text())
+    assert set(run.pop("written")) == {path.name for path in tmp_path.iterdir()}
+    (tmp_path / "run.json").write_text(json.dumps(run | {"study": {"name": name}}))
+    (tmp_path / "study.toml").write_text("")
+    archive = result.save(tmp_path)
+    assert (archive / "lrt/t.tsv").exists()
+    assert (archive / "study.toml").exists() == moved
+
+
 def test_an_earlier_run_is_kept_and_other_files_are_left_alone(result, tmp_path):
     result.save(tmp_path)
     (tmp_path / "lrt/mine.txt").write_text("kept with its run")
@@ -72,7 +95,7 @@ def test_a_folder_that_holds_the_sites_own_data_is_refused(tmp_path):
     assert listing(tmp_path) == before
 
 
-@pytest.mark.parametrize("method", ["write_bytes", "rename"])
+@pytest.mark.parametrize("method", ["touch", "rename"])
 def test_a_failed_write_leaves_the_folder_as_it_was(result, tmp_path, monkeypatch, method):
     result.save(tmp_path)
     before, original, calls = listing(tmp_path), getattr(Path, method), iter(range(100))

@@ -1,7 +1,7 @@
 """Everything that a run found."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -14,12 +14,12 @@ from fedomics.correction import Correction
 from fedomics.methods.outcome import reasons_table
 from fedomics.model import Model
 from fedomics.report.annotated import corrected_anndata
-from fedomics.report.folder import write_folder
-from fedomics.report.page import render_page, render_site_page
+from fedomics.report.folder import Content, pieces_of, top_names, write_folder
+from fedomics.report.page import Pages
 from fedomics.report.portrait import Portrait
 from fedomics.report.reproduce import reproduce_script
 from fedomics.report.summary import summarize
-from fedomics.report.tsv import to_tsv
+from fedomics.report.tsv import tsv_pieces
 
 
 @dataclass(frozen=True)
@@ -58,27 +58,33 @@ class Result:
         return summarize(self.run, self.tables)
 
     def save(self, out: str | PathLike[str], tell: Callable[[str], object] | None = None) -> Path | None:
-        """Write the output folder, whole or not at all. Returns where an earlier run in it was moved to, if any."""
-        if (archive := write_folder(Path(out), self.files())) and tell:
-            tell(f"Moved the earlier run in that folder to {archive}")
-        return archive
+        """Write the output folder, whole or not at all.
+
+        An earlier run in it is moved aside. Returns where to, and says so in words to `tell`.
+        """
+        return write_folder(Path(out), contents(self), tell)
 
     def files(self) -> dict[str, bytes]:
-        files = {
-            f"{step}/{name}.tsv": to_tsv(table) for step, named in self.tables.items() for name, table in named.items()
-        }
-        files |= {f"{step}/model.json": model.to_json() for step, model in self.models.items()}
-        for site, own in self.sites.items():
-            page = render_site_page(self.run, self.tables, site, own.tables, own.portrait, own.ledger, own.notes)
-            files[f"sites/{site}/report.html"] = page.encode()
-            for step, named in own.tables.items():
-                files |= {f"sites/{site}/{step}/{name}.tsv": to_tsv(table) for name, table in named.items()}
-            files[f"sites/{site}/ledger.jsonl"] = own.ledger.text().encode()
-            files |= {f"sites/{site}/{step}/correction.json": c.to_json() for step, c in own.corrections.items()}
-            if own.left_out:
-                files[f"sites/{site}/dropped.tsv"] = to_tsv(reasons_table(own.left_out))
+        """What `save` writes, by path."""
+        return {name: b"".join(pieces_of(content)) for name, content in contents(self).items()}
 
-        files["report.html"] = render_page(self.run, self.tables).encode()
-        files["reproduce.R"] = reproduce_script(self.run).encode()
-        files["run.json"] = json.dumps(self.run, indent=2, ensure_ascii=False).encode() + b"\n"
-        return files
+
+def contents(result: Result, more: Mapping[str, Content] | None = None) -> dict[str, Content]:
+    """The output folder, with any `more` files. Each table is turned into text only while it is written."""
+    run, pages = result.run, Pages(result.run, result.tables)
+    files = _tables(result.tables) | {f"{step}/model.json": model.to_json() for step, model in result.models.items()}
+    for site, own in result.sites.items():
+        local = _tables(own.tables) | {f"{step}/correction.json": c.to_json() for step, c in own.corrections.items()}
+        page = pages.of_site(site, own.tables, own.portrait, own.ledger, own.notes)
+        local |= {"report.html": page.encode(), "ledger.jsonl": own.ledger.text().encode()}
+        if own.left_out:
+            local["dropped.tsv"] = tsv_pieces(reasons_table(own.left_out))
+        files |= {f"sites/{site}/{name}": content for name, content in local.items()}
+    files |= {"report.html": pages.shared().encode(), "reproduce.R": reproduce_script(run).encode()}
+    files |= more or {}
+    record = run | {"written": top_names([*files, "run.json"])}
+    return files | {"run.json": json.dumps(record, indent=2, ensure_ascii=False).encode() + b"\n"}
+
+
+def _tables(by_step: Mapping[str, Mapping[str, pd.DataFrame]]) -> dict[str, Content]:
+    return {f"{step}/{name}.tsv": tsv_pieces(table) for step, named in by_step.items() for name, table in named.items()}

@@ -25,7 +25,6 @@ CATALOGUE = {
     "kmeans": Method(KMeans, "learning.kmeans", "cluster the samples (k-means)"),
     "random-forest": Method(RandomForest, "learning.forest", "train and validate a classifier (random forest)"),
 }
-METHODS = {name: method.keys for name, method in CATALOGUE.items()}
 
 
 def to_step(table: Any) -> Step:
@@ -33,10 +32,10 @@ def to_step(table: Any) -> Step:
         return table
     method = table.get("method") if isinstance(table, dict) else None
     if not isinstance(method, str):
-        raise ValueError(f"each step needs a method, one of: {', '.join(METHODS)}")
-    if method.strip().casefold() not in METHODS:
-        raise ValueError(f"the method {method!r} is not available. The choices are: {', '.join(METHODS)}.")
-    return METHODS[method.strip().casefold()].model_validate(table)
+        raise ValueError(f"each step needs a method, one of: {', '.join(CATALOGUE)}")
+    if method.strip().casefold() not in CATALOGUE:
+        raise ValueError(f"the method {method!r} is not available. The choices are: {', '.join(CATALOGUE)}.")
+    return CATALOGUE[method.strip().casefold()].keys.model_validate(table)
 
 
 def check_order(steps: list[Step]) -> None:
