@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from fedomics.auditing.attack import Evidence, attack
+from fedomics.auditing.designs import pooled_designs, samples_of, span
 from fedomics.auditing.equations import Equations
-from fedomics.auditing.model import Model, pooled_designs, samples_of, span
+from fedomics.auditing.model import Model
 from fedomics.auditing.transcript import Transcript
 from fedomics.stats.arrays import Floats
 from fedomics.stats.threads import in_parallel

@@ -4,46 +4,58 @@ All that it can do is take one, or a sum or difference of two, for a patient's p
 correlation with each sample's residual.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import scipy.linalg
 
-from fedomics.auditing.model import pooled_designs, samples_of, span
+from fedomics.auditing.designs import pooled_designs, samples_of, span
 from fedomics.auditing.replay import Replay
 from fedomics.auditing.transcript import Transcript
 from fedomics.boundary.releases import Weights
 from fedomics.stats.arrays import Floats
 from fedomics.study.steps import Log2, Step
 
-
-def likeness(transcripts: Sequence[Transcript], insider: str | None) -> pd.Series:
-    """Each sample's largest, over all opened vectors and pairs of them. Empty if none was opened."""
-    vectors: dict[tuple[str, ...], list[Floats]] = {}
-    profiles: dict[tuple[str, ...], tuple[Transcript, Step]] = {}
-    for transcript in transcripts:
-        for step, features, opened in _opened_vectors(transcript, insider):
-            vectors.setdefault(features, []).append(opened)
-            profiles.setdefault(features, (transcript, step))
-    found = []
-    for features, stack in vectors.items():
-        transcript, step = profiles[features]
-        distinct = np.unique(np.vstack(stack), axis=0)
-        residuals, deviations = _residuals(transcript, step, features)
-        largest = np.maximum(
-            _largest(distinct, residuals), _largest(distinct * deviations, residuals * deviations, False)
-        )
-        found.append(pd.Series(largest, samples_of(transcript)))
-    for transcript in transcripts:
-        for step in transcript.study.steps:
-            if (published := transcript.run.hub.steps[step.name].shared.get("loadings")) is not None:
-                residuals, _ = _residuals(transcript, step, tuple(published.index))
-                found.append(pd.Series(_largest(published.to_numpy().T, residuals), samples_of(transcript)))
-    return pd.concat(found, axis=1).max(axis=1) if found else pd.Series(dtype=float)
+Features = tuple[str, ...]
 
 
-def _opened_vectors(transcript: Transcript, insider: str | None) -> list[tuple[Step, tuple[str, ...], Floats]]:
+def likeness(transcripts: Sequence[Transcript], insiders: Iterable[str | None]) -> Iterator[pd.Series]:
+    """For each adversary: each sample's largest, over all opened vectors and pairs of them. Empty if none was opened.
+
+    None is an outsider.
+    """
+
+    @cache
+    def residuals_of(study: int, step: str, features: Features) -> tuple[Floats, Floats]:
+        return _residuals(transcripts[study], step, features)
+
+    published = []
+    for study, transcript in enumerate(transcripts):
+        for step, outcome in transcript.run.hub.steps.items():
+            if (loadings := outcome.shared.get("loadings")) is not None:
+                residuals, _ = residuals_of(study, step, tuple(loadings.index))
+                published.append(pd.Series(_largest(loadings.to_numpy().T, residuals), samples_of(transcript)))
+
+    for insider in insiders:
+        vectors: dict[Features, list[Floats]] = {}
+        first_opened: dict[Features, tuple[int, str]] = {}
+        for study, transcript in enumerate(transcripts):
+            for step, features, opened in _opened_vectors(transcript, insider):
+                vectors.setdefault(features, []).append(opened)
+                first_opened.setdefault(features, (study, step))
+        found = []
+        for features, (study, step) in first_opened.items():
+            distinct = np.unique(np.vstack(vectors[features]), axis=0)
+            residuals, deviations = residuals_of(study, step, features)
+            in_own_units = _largest(distinct * deviations, residuals * deviations, pairs=False)
+            largest = np.maximum(_largest(distinct, residuals), in_own_units)
+            found.append(pd.Series(largest, samples_of(transcripts[study])))
+        yield pd.concat(found + published, axis=1).max(axis=1) if found + published else pd.Series(dtype=float)
+
+
+def _opened_vectors(transcript: Transcript, insider: str | None) -> list[tuple[str, Features, Floats]]:
     places = [at for at, one in enumerate(transcript.opened) if one.release.weights == Weights.SECRET]
     own = None
     if places and insider in transcript.sites:
@@ -55,13 +67,13 @@ def _opened_vectors(transcript: Transcript, insider: str | None) -> list[tuple[S
         tables = transcript.run.hub.steps[name].shared
         features = tuple(tables["loadings" if "loadings" in tables else "centroids"].index)
         if total.shape[-1] == len(features):  # a correction that is repeated without labels can keep other features
-            step = next(step for step in transcript.study.steps if step.name == name)
-            found.append((step, features, (total - (own[at].values if own else 0)).reshape(-1, len(features))))
+            found.append((name, features, (total - (own[at].values if own else 0)).reshape(-1, len(features))))
     return found
 
 
-def _residuals(transcript: Transcript, step: Step, features: tuple[str, ...]) -> tuple[Floats, Floats]:
+def _residuals(transcript: Transcript, name: str, features: Features) -> tuple[Floats, Floats]:
     """Of the values that the step took, in units of each feature's deviation, beside site and all designs."""
+    step = next(step for step in transcript.study.steps if step.name == name)
     tables = [_taken(transcript, step, site).reindex([*features]) for site in transcript.sites]
     values = pd.concat(tables, axis=1).to_numpy().T
     deviations = np.maximum(np.nanstd(values, axis=0), 1e-12)

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from fedomics.cli.arguments import Precision, PublicData, StudyFile
+
 commands = typer.Typer()
 
 _LIST = re.compile(r"[^\s,;]+")
@@ -14,14 +16,14 @@ _LIST = re.compile(r"[^\s,;]+")
 
 @commands.command()
 def evaluate(
-    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    study: StudyFile,
     data: Annotated[list[Path], typer.Argument(metavar="DIR...", help="One folder of pooled data, or site folders.")],
     out: Annotated[Path, typer.Option(help="The folder for the table and the figure.")],
     sites: Annotated[str, typer.Option(help="The numbers of sites to try, each from 2 to 10.")] = "2,3,5,10",
     splits: Annotated[str, typer.Option(help="The kinds of split to try.")] = "balanced,unequal-sizes,unequal-ratios",
     seed: Annotated[int | None, typer.Option(min=0, help="For the splits. By default, the study's.")] = None,
-    precision: Annotated[str | None, typer.Option(help="Override the study: protected or exact.")] = None,
-    public_data: Annotated[bool, typer.Option("--public-data", help="Lift every site's refusals.")] = False,
+    precision: Precision = None,
+    public_data: PublicData = False,
 ) -> None:
     """Compare federation and meta-analysis with the pooled analysis.
 

@@ -6,16 +6,17 @@ from typing import Annotated
 import typer
 
 import fedomics
+from fedomics.cli.arguments import Precision, StudyFile
 
 commands = typer.Typer()
 
 
 @commands.command()
 def audit(
-    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    study: StudyFile,
     sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="Public data, or your own pilot.")],
     others: Annotated[list[Path] | None, typer.Option("--with", help="Another study on the same folders.")] = None,
-    precision: Annotated[str | None, typer.Option(help="Override the studies: protected or exact.")] = None,
+    precision: Precision = None,
     out: Annotated[Path | None, typer.Option(help="A new file for every sample's figures.")] = None,
     features: Annotated[int, typer.Option(help="How many features to watch.")] = 250,
     draws: Annotated[int, typer.Option(help="How many simulated cohorts the adversary learns from.")] = 200,

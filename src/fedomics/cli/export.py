@@ -5,12 +5,14 @@ from typing import Annotated
 
 import typer
 
+from fedomics.cli.arguments import StudyFile
+
 commands = typer.Typer()
 
 
 @commands.command()
 def export(
-    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    study: StudyFile,
     sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="The site folders.")],
     out: Annotated[Path, typer.Option(help="A new folder, which gets one folder per site.")],
 ) -> None:

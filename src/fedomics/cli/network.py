@@ -12,6 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 import fedomics
+from fedomics.cli.arguments import StudyFile
 from fedomics.cli.local import print_result
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")]
 SiteNames = Annotated[list[str], typer.Option(metavar="NAME...", help="The sites' names.")]
 SiteFolder = Annotated[Path | None, typer.Argument(metavar="[SITE_DIR]", help="The compensator gives none.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Approve, and do not compare the safety code.")]

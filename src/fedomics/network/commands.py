@@ -5,21 +5,22 @@ from contextlib import ExitStack
 from importlib.metadata import PackageNotFoundError, version
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fedomics.boundary.wire import HUB
 from fedomics.errors import FedomicsError, InputError, PolicyError, StudyError
 from fedomics.inputs.annotation import read_annotation
-from fedomics.network.hub import lead
 from fedomics.network.invitations import HUB_FILE, Address, Invitation, read_stored_annotation, write_invitations
 from fedomics.network.operator import Operator, Terminal
-from fedomics.network.party import prepare
 from fedomics.network.plan import Plan
 from fedomics.report.folder import check_folder
-from fedomics.report.result import Result
 from fedomics.study.schema import Study
 from fedomics.transport.packets import Carrier
 from fedomics.transport.party_session import DeclinedError, PartySession
 from fedomics.transport.session import Patience
+
+if TYPE_CHECKING:  # `invite` need not wait for what runs a study
+    from fedomics.report.result import Result
 
 FLARE_VERSION = "2.9.0"
 PATIENCE = Patience()
@@ -44,12 +45,13 @@ def coordinate(
     listen: str | None = None,
     patience: Patience = PATIENCE,
     operator: Operator | None = None,
-) -> Result:
+) -> "Result":
     """Start the hub, wait for everyone, run the study and write the shared results.
 
     `listen` is a port or HOST:PORT, for a hub that is reached through a forwarded port.
     """
     require_flare()
+    from fedomics.network.hub import lead
     from fedomics.transport.flare.drivers import is_loopback
 
     own = Invitation.open(Path(hub, HUB_FILE), "the folder that `fedomics invite` wrote")
@@ -69,9 +71,11 @@ def join(
     yes: bool = False,
     patience: Patience = PATIENCE,
     operator: Operator | None = None,
-) -> Result | None:
+) -> "Result | None":
     """Check the site's files, ask for approval, take part and write the results. The compensator gets none."""
     require_flare()
+    from fedomics.network.party import prepare
+
     own = Invitation.open(Path(invitation), "an invitation, NAME.invite")
     plan, operator = own.plan, operator or Terminal(yes)
     if own.name == HUB:

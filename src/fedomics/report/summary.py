@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 FDR_LEVEL = 0.05
+METRIC_NAMES = {"mcc": "MCC", "f1": "F1", "balanced_accuracy": "balanced accuracy", "auc": "AUC"}
 
 Figures = Mapping[str, Any]
 
@@ -54,8 +55,7 @@ def _kmeans(keys: Figures, figures: Figures) -> str:
 
 def _forest(keys: Figures, figures: Figures) -> str:
     how = "on the 30% held out" if keys["validation"] == "split" else "with one site left out"
-    names = {"mcc": "MCC", "f1": "F1", "balanced_accuracy": "balanced accuracy", "auc": "AUC"}
-    found = [f"{name} {_with_clean(figures, key)}" for key, name in names.items() if key in figures]
+    found = [f"{name} {_with_clean(figures, key)}" for key, name in METRIC_NAMES.items() if key in figures]
     return f"{keys['target']}, {how}: {', '.join(found)}."
 
 

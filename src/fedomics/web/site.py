@@ -50,8 +50,9 @@ def page(number: int) -> str:
     shown: dict[str, Any] = standing(run) | {"is_compensator": about(run).get("name") == COMPENSATOR}
     try:
         if shown["state"] not in ("running", "finished") and not shown["is_compensator"]:
-            shown["description"] = describe(_invitation(run).plan.study)
-            folder = _folder(run)
+            study = _invitation(run).plan.study
+            shown["description"] = describe(study)
+            folder = SiteFolder(Path(about(run)["data"]), study)
             shown["settings_text"] = folder.text()
             shown |= {"settings": folder.settings(), "slots": folder.slots(), "entries": folder.entries()}
             if shown["entries"]:

@@ -8,10 +8,10 @@ from fedomics.report import charts
 from fedomics.report.charts import Figure
 from fedomics.report.sections.correction import ELLIPSES, OWN_POINTS
 from fedomics.report.sections.section import Listing, Own, Section, StepView, listed, names_of
+from fedomics.report.summary import METRIC_NAMES
 
 _TOP_FEATURES, _MOST_SITES = 20, 40
 _PLANE = ("PC1", "PC2")
-_METRICS = {"mcc": "MCC", "f1": "F1", "balanced_accuracy": "balanced accuracy", "auc": "AUC"}
 _HIDDEN = " Hidden cells are small, or would give a small one away."
 _LEAKED, _CLEAN = "label leaked", "clean"
 
@@ -33,10 +33,12 @@ def findings(step: StepView) -> Iterator[str]:
         yield line + _leaked(step, "ari", f"agreement with {keys['label']}")
     else:
         where = "in held-out samples" if keys["validation"] == "split" else "at a site that it has not seen"
-        scores = [f"{name} {_score(step, key):.2f}" for key, name in _METRICS.items() if key in figures and key != "f1"]
+        scores = [
+            f"{name} {_score(step, key):.2f}" for key, name in METRIC_NAMES.items() if key in figures and key != "f1"
+        ]
         line = f"A random forest predicts {keys['target']} {where} with {listed(scores)}."
         line += " These are means over the sites, where they can be found." * (keys["validation"] != "split")
-        yield line + _leaked(step, "balanced_accuracy", _METRICS["balanced_accuracy"])
+        yield line + _leaked(step, "balanced_accuracy", METRIC_NAMES["balanced_accuracy"])
 
 
 def sections(step: StepView) -> Iterator[Section]:
@@ -128,7 +130,7 @@ def _forest(step: StepView) -> Section:
         section.figures.append(Figure(svg, f"Held-out samples by {step.keys['target']}.{captions[name]}"))
     if "site-metrics" in tables:
         suffix, shown = next(iter(runs)), tables["site-metrics"].head(_MOST_SITES)
-        scores = pd.DataFrame({_METRICS[key]: shown[key + suffix] for key in ("balanced_accuracy", "mcc", "auc")})
+        scores = pd.DataFrame({METRIC_NAMES[key]: shown[key + suffix] for key in ("balanced_accuracy", "mcc", "auc")})
         svg = charts.bars("Held-out scores per site" + ", clean" * has_leaked, "Score", scores, ".2f", most=1)
         caption = "Each site is predicted by a forest grown without it. A site with one class has no MCC or AUC."
         section.figures.append(Figure(svg, caption))
@@ -138,7 +140,9 @@ def _forest(step: StepView) -> Section:
     section.figures.append(Figure(svg, f"All features are in {step.folder}/importance.tsv."))
 
     names = {
-        key + suffix: title + (name and f", {name}") for suffix, name in runs.items() for key, title in _METRICS.items()
+        key + suffix: title + (name and f", {name}")
+        for suffix, name in runs.items()
+        for key, title in METRIC_NAMES.items()
     }
     metrics = tables["metrics"][list(names)].rename(columns=names).rename_axis("held out")
     section.listings.append(Listing("Validation", metrics, f"See {step.folder}/metrics.tsv."))
