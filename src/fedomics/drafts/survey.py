@@ -14,8 +14,8 @@ from fedomics.inputs.cells import as_numbers, as_text
 from fedomics.inputs.formats.content import Content, Location
 from fedomics.inputs.formats.sample_files import find_samples
 from fedomics.inputs.formats.tables import SHEET, TABLE_NAME
-from fedomics.inputs.matrix import sample_names
 from fedomics.inputs.review import Review
+from fedomics.inputs.sample_columns import sample_names
 from fedomics.inputs.sample_ids import match_ids, samples_are_rows
 from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import id_column, with_sample_ids

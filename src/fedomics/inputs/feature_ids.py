@@ -58,7 +58,7 @@ def one_row_each(cohort: Cohort, rules: InputRules, review: Review) -> Cohort:
         review.note(f"the feature ids {listed} look like gene symbols that a spreadsheet made into dates")
     if rules.features.strip_versions:
         cohort = replace(cohort, features=without_versions(ids))
-    if not cohort.features.has_duplicates:
+    if len(cohort.features.array.unique()) == len(ids):  # has_duplicates would keep a Python copy of every id
         return cohort
 
     rule = rules.features.duplicates

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import yaml
 from pydantic import StrictBool, field_validator
 
 from fedomics.errors import InputError, some
 from fedomics.inputs import limits
 from fedomics.inputs.cells import MISSING, as_numbers, as_text, without_point_zero
 from fedomics.inputs.formats.unpacking import read_text_bytes
-from fedomics.inputs.matrix import sample_names
+from fedomics.inputs.sample_columns import sample_names
 from fedomics.study.toml import Table
 
 BATCH = "batch"
@@ -76,6 +75,8 @@ def find_config(folder: Path) -> Config | None:
     """None if the folder has no `config.yml` or `config.yaml` that is fedRBE's."""
     for path in (folder / "config.yml", folder / "config.yaml"):
         if path.is_file() and _TOP_KEY.encode() in (text := path.read_bytes()):
+            import yaml
+
             try:
                 keys = yaml.safe_load(text)[_TOP_KEY]
                 given = {key: value for key, value in keys.items() if value not in (None, "", "None")}

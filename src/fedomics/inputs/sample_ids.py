@@ -60,6 +60,8 @@ def match_ids(names: Sequence[str], listed: Collection[str], rename: Mapping[str
 
 def samples_are_rows(table: pd.DataFrame, listed: Collection[str], rename: Mapping[str, str]) -> bool:
     """Whether `listed` ids fill more of the rows than of the columns. Numbered samples also match some Entrez ids."""
+    if set(listed).issuperset(table.columns.tolist()):
+        return False
     rows = as_text(table.index).str.lower()
     found = rows[rows.isin([name.lower() for name in (*listed, *rename)])]
     if found.empty or (found.str.isdigit().all() and 2 * len(found) < len(rows)):

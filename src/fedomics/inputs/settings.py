@@ -33,6 +33,7 @@ class Settings(Table):
     feature_id: str | dict[str, str] | None = None  # the same for the matrix, or for each named one
     strand: Annotated[str, any_case("auto", "unstranded", "forward", "reverse")] = "auto"
     quantity: str | None = None  # which of a protein table's sets of columns
+    decimal_dots: bool = False  # vouches that 12.345 is twelve and a bit
     keep_transcripts: bool = False
     rename: dict[str, str] = {}  # a sample's name in the matrix: its id in the sheet
     columns: dict[str, str] = {}  # the sheet's column: the study's variable

@@ -5,22 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from fedomics.boundary.policy import Policy
-from fedomics.errors import InputError, some
+from fedomics.errors import some
 from fedomics.inputs.cells import as_text
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.folder import how_to_name
-from fedomics.inputs.matrix import Roll, check_matrix, sample_names
+from fedomics.inputs.given import Site, as_source
+from fedomics.inputs.joining import Roll
+from fedomics.inputs.matrix import Matrix, check_matrix
 from fedomics.inputs.review import Review
+from fedomics.inputs.sample_columns import sample_names
 from fedomics.inputs.sample_ids import match_ids, samples_are_rows
 from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import check_sheet, id_column, with_sample_ids
-from fedomics.inputs.sources import Folder, Matrix, Sheet, Site, Source, as_source, open_source
+from fedomics.inputs.sources import Folder, Sheet, Source, open_source
 from fedomics.study.rules import InputRules
-from fedomics.study.steps import RAW_COUNTS
 
 __all__ = ["Checked", "Site", "as_source", "inspect", "load"]
 
@@ -76,8 +77,7 @@ def _read(source: Source, rules: InputRules, review: Review) -> Cohort:
     layers = {}
     for layer, matrix in matrices.items():
         with review.at(matrix.name):
-            layers[layer] = _cohort(matrix, roll, rules._replace(takes=scales[layer]), review)
-    layers = {name: replace(layer, last_batch=settings.last_batch) for name, layer in layers.items()}
+            layers[layer] = check_matrix(matrix, roll, rules._replace(takes=scales[layer]), settings, review)
     return layers.get("") or replace(Cohort.of_samples(roll.samples), last_batch=settings.last_batch, layers=layers)
 
 
@@ -116,27 +116,4 @@ def _roll(sheet: Sheet | None, matrices: list[Matrix], rules: InputRules, settin
         unknown -= {*match_ids(as_text(own).tolist(), listed, settings.rename), *content.skipped}
     if unknown and matrices:
         review.problem(f"site.toml: `exclude` lists {some(sorted(unknown))}, which is not a sample id here")
-    return Roll(samples, listed, settings.rename)
-
-
-def _cohort(matrix: Matrix, roll: Roll, rules: InputRules, review: Review) -> Cohort:
-    content = matrix.content
-    rows, columns = content.table.shape
-    beside = f", with {matrix.beside.kind} from {matrix.beside.file}" if matrix.beside else ""
-    review.read.append(f"{matrix.name} ({content.format}): {rows:,} rows and {columns:,} columns{beside}")
-    for note in content.notes:
-        review.note(note)
-    if (content.kind == "counts") != (rules.takes == "counts"):
-        others = "the study takes counts. Use limma for intensities or, if these are counts, name them so."
-        raise InputError(RAW_COUNTS if content.kind == "counts" else others)
-
-    cohort = check_matrix(content, matrix.name, matrix.beside, roll, rules, review)
-    if rules.takes == "counts" or not cohort.values.size:
-        return cohort
-    counts = len(cohort.values) - np.isnan(cohort.values).sum(axis=0)
-    least = 0 if rules.alone else max(rules.features.min_site_values, matrix.least)
-    if not len(gone := np.flatnonzero(counts < max(least, 1))):
-        return cohort
-    reasons = np.where(counts == 0, "no values here", np.where(counts < least, f"under {least} values here", ""))
-    left_out = dict(zip(cohort.features[gone].tolist(), reasons[gone].tolist(), strict=True))
-    return replace(cohort.without(reasons), left_out=cohort.left_out | left_out)
+    return Roll(samples, listed, settings.rename, is_guessed=sheet is None and not rules.columns)

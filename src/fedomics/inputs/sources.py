@@ -1,10 +1,9 @@
 """Where a site's tables come from: a folder, tables in memory, or a folder that was prepared for fedRBE."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
-from os import PathLike
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
@@ -16,35 +15,19 @@ from fedomics.inputs.formats.content import Content, Location
 from fedomics.inputs.formats.per_sample import read_samples
 from fedomics.inputs.formats.tables import SHEET, read_matrix, read_words, recognise
 from fedomics.inputs.formats.transcripts import read_tx2gene
-from fedomics.inputs.matrix import Beside
+from fedomics.inputs.given import LoneAnnData
+from fedomics.inputs.given import Site as Site
+from fedomics.inputs.given import as_source as as_source
+from fedomics.inputs.matrix import Matrix
+from fedomics.inputs.offsets import Beside
 from fedomics.inputs.review import Review
 from fedomics.inputs.settings import Settings
 from fedomics.study.rules import InputRules
 
-Matrices: TypeAlias = Any  # a DataFrame or an AnnData; where the study has several, a dictionary of them
-
 _BESIDE = ("lengths", "offsets")
 
 
-@dataclass(frozen=True)
-class Site:
-    """One site's tables.
-
-    `counts` or `intensities` is a DataFrame of features by samples, and `samples` has a row per sample. Ids are the
-    index or, where that only numbers the rows, the first column. An AnnData serves as both, unless `samples` is given.
-    `lengths` or `offsets` go with counts. `settings` takes the keys of `site.toml`, such as
-    `{"policy": {"min_group": 10}}`.
-    """
-
-    counts: Matrices = None
-    samples: pd.DataFrame | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    intensities: Matrices = None
-    lengths: Matrices = None
-    offsets: Matrices = None
-
-
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class FedRbeSite(Site):
     """A fedRBE folder, already read."""
 
@@ -60,32 +43,9 @@ class FedRbeSite(Site):
         return cls(None, prepared.samples, keys, prepared.intensities, prepared=prepared)
 
 
-@dataclass(frozen=True)
-class _Either(Site):
-    """A lone AnnData, which holds whatever the study takes."""
-
-
-def as_source(given: object) -> Site | Path:
-    """What users may give for a site."""
-    if isinstance(given, str | PathLike):
-        return Path(given)
-    if is_anndata(given):
-        return _Either(counts=given)
-    if not isinstance(given, Site):
-        raise InputError(f"give a site as a folder, a fedomics.Site or an AnnData, not as {type(given).__name__}")
-    return given
-
-
 class Sheet(NamedTuple):
     name: str
     table: pd.DataFrame
-
-
-class Matrix(NamedTuple):
-    name: str
-    content: Content
-    beside: Beside | None = None
-    least: int = 0  # the site's own minimum of values per feature
 
 
 class Source(Protocol):
@@ -137,15 +97,13 @@ class _Tables:
     def matrix(self, layer: str, takes: str, ids: Collection[str], review: Review) -> Matrix | None:
         given = {name: _of_layer(getattr(self._site, name), layer) for name in ("counts", "intensities", *_BESIDE)}
         given = {name: table for name, table in given.items() if table is not None}
-        kinds, feature_id = (
-            [kind for kind in _kinds(takes) if kind in given],
-            _of_layer(self.settings.feature_id, layer),
-        )
+        kinds = [kind for kind in _kinds(takes) if kind in given]
+        feature_id = _of_layer(self.settings.feature_id, layer)
         if len(kinds) != 1 or not (isinstance(table := given[kinds[0]], pd.DataFrame) or is_anndata(table)):
             raise InputError(
                 f"give either counts or intensities{layer and f' for {layer!r}'}, as a pandas DataFrame or an AnnData"
             )
-        kind = _kinds(takes)[0] if isinstance(self._site, _Either) else kinds[0]
+        kind = _kinds(takes)[0] if isinstance(self._site, LoneAnnData) else kinds[0]
         if is_anndata(table):
             content = from_anndata(table, kind, feature_id)
         else:

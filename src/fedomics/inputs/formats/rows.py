@@ -94,6 +94,8 @@ def _read(blocks: list[_Block], layout: Layout, order: Sequence[int], words: Col
         return table.select(list(worded.values()))
 
     texts = in_parallel(read_block, range(len(blocks)))
+    if len(blocks) > 1:
+        pa.default_memory_pool().release_unused()
     if sum(map(len, texts)) < lines:
         rows = np.concatenate([start + np.arange(len(text)) for start, text in zip(starts, texts, strict=True)])
         numbers = _closed_up(numbers, rows)
