@@ -164,3 +164,19 @@ def test_the_one_tumour_among_five_remeasured_samples_shows_in_the_joint_exposur
     again = COUNTS.assign(**{name: COUNTS[name] * 2 for name in SAMPLES.index[[0, 1, 2, 4, 6]]})
     addition = judge(part(counts=again), [part()], 5)
     assert (addition.sample, addition.together > 0.95) == (TUMOUR, True)
+
+
+@pytest.mark.parametrize("what", ["counts", "samples"])
+def test_changes_over_several_studies_that_leave_one_sample_are_refused(what):
+    def with_changed(rows):
+        names = SAMPLES.index[rows]
+        tables = {
+            "counts": COUNTS.assign(**{name: COUNTS[name] * 2 for name in names}),
+            "samples": changed(SAMPLES, names, "age", 99),
+        }
+        return part(**{what: tables[what]})
+
+    history = [part(), with_changed(slice(0, 6)), with_changed(slice(6, 12))]
+    assert judge(with_changed(slice(0, 12)), history, 5)
+    with pytest.raises(fedomics.PolicyError, match=f"leave only '{SAMPLES.index[12]}'"):
+        judge(with_changed(slice(0, 13)), history, 5)

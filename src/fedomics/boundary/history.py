@@ -6,7 +6,7 @@ are the same samples, the equations add up.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -93,14 +93,16 @@ def judge(new: Participation, history: Iterable[Participation], min_group: int) 
     """
     register = _Register()
     own = register.identify(new)
-    members, earlier, related, is_repeat = [register.number(own)], [], [], False
+    members, altered = [register.number(own)], [register.number([])]  # of each study, the new one first
+    earlier, related, is_repeat = [], [], False
     remeasured: set[frozenset[str]] = set()
     for old in history:
         theirs = register.identify(old)
-        members.append(register.number(theirs))
-        if own.keys().isdisjoint(theirs):
-            continue
         changes = _Changes.between(own, theirs)
+        members.append(register.number(theirs))
+        altered.append(register.number({*chain(*changes.remeasured, *changes.relabelled)}))
+        if not changes.shared:
+            continue
         changes.refuse_few(old.name, min_group)
         if difference := changes.describe(new, old):
             earlier.append(f"{old.name}: {difference}")
@@ -112,10 +114,13 @@ def judge(new: Participation, history: Iterable[Participation], min_group: int) 
         return None
     names = [*register.numbers]
     _check_combinations(members, names, min_group)
+    if any(map(len, altered)):  # then the change in a sample is one more unknown, in the studies before that change
+        both = [np.append(samples, len(names) + changed) for samples, changed in zip(members, altered, strict=True)]
+        _check_combinations(both, names * 2, min_group)
 
     before, together = _exposures(related, register.weights(new, own), len(names), len(new.sites))
-    for changed in remeasured:  # the difference of two runs is a study of these samples alone
-        odds = _odds([register.weights(new, {name: own[name] for name in changed})], len(names), len(new.sites))
+    for subset in remeasured:  # the difference of two runs is a study of these samples alone
+        odds = _odds([register.weights(new, {name: own[name] for name in subset})], len(names), len(new.sites))
         together = np.maximum(together, odds / (1 + odds))
     return Addition(earlier, names[together.argmax()], float(before.max()), float(together.max()))
 

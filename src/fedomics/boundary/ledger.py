@@ -6,7 +6,7 @@ Each line ends with a hash of itself and of the line before, so a changed or mis
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -89,7 +89,7 @@ class Ledger:
 
     def _chained(self) -> list[tuple[str, str]]:
         for at in range(len(self._chain), len(self.entries) + 1):
-            record = asdict(self.entries[at - 1]) if at else self.heading
+            record = vars(self.entries[at - 1]) if at else self.heading
             link = _link(self._chain[-1][0] if at else "", record)
             self._chain.append((link, json.dumps(record | {"hash": link}, ensure_ascii=False) + "\n"))
         return self._chain
