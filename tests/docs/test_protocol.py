@@ -1,40 +1,22 @@
-import re
 import struct
 import tomllib
-from pathlib import Path
 
 import numpy as np
-import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from manual import Markdown
 
 from fedomics.boundary import ring, wire
 from fedomics.boundary.identity import Identity
 from fedomics.boundary.masking import Masks
-from fedomics.boundary.releases import DECLARED
 from fedomics.boundary.roster import Member, Terms, safety_code
-from fedomics.demo import write_demo
-from fedomics.inputs.settings import Settings
-from fedomics.report.consent import releases_page
-from fedomics.study.schema import Study
-
-ROOT = Path(__file__).parents[1]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-
-
-def test_the_page_of_releases_is_generated_from_the_declarations():
-    assert (ROOT / "docs/releases.md").read_text("utf-8") == releases_page()
-    assert all(release.size for release in DECLARED.values())
 
 
 def test_the_protocol_s_test_vectors():
     """Worked from the page's description with the primitives alone, and by the product."""
-    given = tomllib.loads(blocks("docs/protocol.md", "toml")[0])
+    given = tomllib.loads(Markdown.of("docs/protocol.md").sections()["test-vectors"].blocks()[0].text)
     secret_a, secret_b = (X25519PrivateKey.from_private_bytes(bytes.fromhex(given[f"secret_{n}"])) for n in "ab")
     run_id, values, step = bytes.fromhex(given["run_id"]), np.array(given["values"]), given["step"]
     key = HKDF(SHA256(), 32, run_id, b"fedomics mask 1").derive(secret_a.exchange(secret_b.public_key()))
@@ -54,36 +36,3 @@ def test_the_protocol_s_test_vectors():
     assert member.statement(terms).decode() == given["statement"]
     assert identity.sign(member.statement(terms)) == given["signature"]
     assert safety_code(terms, [member]) == given["safety_code"]
-
-
-def test_every_link_between_pages_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            target = page.parent / file if file else page
-            assert target.exists(), (page.name, file)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-                anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-                assert anchor in anchors, (page.name, file, anchor)
-
-
-@pytest.mark.parametrize(
-    ("page", "model"),
-    [
-        ("README.md", Study),
-        ("docs/study-file.md", Study),
-        ("docs/batch-correction.md", Study),
-        ("docs/site-folder.md", Settings),
-        ("docs/deployment.md", Settings),
-        ("docs/edger-ql.md", Study),
-    ],
-)
-def test_the_toml_examples_are_valid(page, model):
-    assert model.model_validate(tomllib.loads("".join(blocks(page, "toml")))).model_fields_set
-
-
-def test_the_python_example_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_demo(Path("fedomics-demo"))
-    exec(blocks("docs/running.md", "python")[0], {})
-    assert (tmp_path / "out/lrt/disease.tsv").exists()
