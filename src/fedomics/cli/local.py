@@ -9,17 +9,18 @@ from typing import Annotated
 import typer
 
 import fedomics
+from fedomics.cli.arguments import Precision, PublicData, StudyFile
 
 commands = typer.Typer()
 
 
 @commands.command()
 def simulate(
-    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    study: StudyFile,
     sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="One folder per site, named after it.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
-    precision: Annotated[str | None, typer.Option(help="Override the study: protected or exact.")] = None,
-    public_data: Annotated[bool, typer.Option("--public-data", help="Lift every site's refusals.")] = False,
+    precision: Precision = None,
+    public_data: PublicData = False,
 ) -> None:
     """Run a study with every site on this machine.
 
@@ -33,7 +34,7 @@ def simulate(
 def fedrbe(
     sites: Annotated[list[Path], typer.Argument(metavar="SITE_DIR...", help="Folders with fedRBE's config.yml.")],
     out: Annotated[Path, typer.Option(help="The folder for the results.")],
-    public_data: Annotated[bool, typer.Option("--public-data", help="Lift every site's refusals.")] = False,
+    public_data: PublicData = False,
     zeros: Annotated[str, typer.Option(help="Whether zeros are missing or values. By default, check.")] = "check",
 ) -> None:
     """Correct batch effects in folders that were prepared for fedRBE.

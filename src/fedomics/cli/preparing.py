@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from fedomics.cli.arguments import StudyFile
 from fedomics.errors import InputError, StudyError
 
 commands = typer.Typer()
@@ -12,7 +13,7 @@ commands = typer.Typer()
 
 @commands.command()
 def check(
-    study: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study file.")],
+    study: StudyFile,
     site: Annotated[Path, typer.Argument(metavar="SITE_DIR", help="This site's folder.")],
 ) -> None:
     """Find what is wrong with a site's files, and list what would leave it.

@@ -82,7 +82,8 @@ def contents(result: Result, more: Mapping[str, Content] | None = None) -> dict[
         files |= {f"sites/{site}/{name}": content for name, content in local.items()}
     files |= {"report.html": pages.shared().encode(), "reproduce.R": reproduce_script(run).encode()}
     files |= more or {}
-    record = run | {"written": top_names([*files, "run.json"])}
+    # The same list at the hub, which has no site's files, as at every site.
+    record = run | {"written": sorted(top_names([*files, "sites", "run.json"]))}
     return files | {"run.json": json.dumps(record, indent=2, ensure_ascii=False).encode() + b"\n"}
 
 
