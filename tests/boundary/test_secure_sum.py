@@ -16,8 +16,8 @@ def tapped_run(monkeypatch, masking):
     """The result, and the frames that each party sent to the hub, in the order of their names."""
     sent = []
 
-    def connect(name, turns, connect=memory.connect):
-        hub_end, party_end = connect(name, turns)
+    def connect(*arguments, connect=memory.connect):
+        hub_end, party_end = connect(*arguments)
         frames, send = [], party_end.send
         party_end.send = lambda frame: (frames.append(frame), send(frame))
         sent.append(frames)
@@ -29,11 +29,12 @@ def tapped_run(monkeypatch, masking):
 
 
 def payloads(frames):
-    return [np.frombuffer(frame[wire.HEADER_BYTES :], "<u8") for frame in frames if frame[1] == wire.Kind.MASKED]
+    return [np.frombuffer(frame[wire.HEADER_BYTES :], np.uint8) for frame in frames if frame[1] == wire.Kind.MASKED]
 
 
-def looks_random(words):
+def looks_random(payload):
     """Every byte position is uniform, and so are differences between neighbours. Errs once in 10^8."""
+    words = payload[: len(payload) // 8 * 8].view("<u8")
     for values in (words, np.diff(words)):
         for column in values.view(np.uint8).reshape(-1, 8).T:
             if stats.chisquare(np.bincount(column >> 4, minlength=16)).pvalue < 1e-12:
@@ -48,21 +49,22 @@ def test_no_single_sites_frame_can_be_told_from_random_bytes(monkeypatch, maskin
     for frames in sent:
         assert {frame[1] for frame in frames} == {wire.Kind.HELLO, wire.Kind.MASKED}
         assert all(len(frame) <= wire.HEADER_BYTES + wire.FRAME_BYTES for frame in frames)
-        large = [words for words in payloads(frames) if len(words) >= 300]
+        large = [words for words in payloads(frames) if len(words) >= 1200]
         assert len(large) > 30
         assert all(map(looks_random, large))
         assert looks_random(np.concatenate(payloads(frames)))  # so no mask is used twice
     assert [sum(map(len, frames)) for frames in sent[:3]] == list(result.run["bytes_sent"].values())
 
     streams = [np.concatenate(payloads(frames)) for frames in sent]
-    assert all(looks_random(sum(streams) - stream) for stream in streams)
-    assert not looks_random(sum(streams))
+    streams = [stream.view("<u4") for stream in streams]
+    assert all(looks_random((sum(streams) - stream).view(np.uint8)) for stream in streams)
+    assert not looks_random(sum(streams).view(np.uint8))
 
 
 def test_that_check_fails_without_masks(monkeypatch):
     monkeypatch.setattr(Masks, "apply", lambda self, integers: None)
     _, sent = tapped_run(monkeypatch, "pairwise")
-    assert not any(looks_random(words) for words in payloads(sent[0]) if len(words) >= 300)
+    assert not any(looks_random(words) for words in payloads(sent[0]) if len(words) >= 1200)
 
 
 def test_masks_are_fresh_in_each_run_and_change_no_digit(monkeypatch):

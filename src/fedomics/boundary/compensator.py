@@ -2,8 +2,6 @@
 
 from itertools import count
 
-import numpy as np
-
 from fedomics.boundary import ring, roster, wire
 from fedomics.boundary.releases import DECLARED
 from fedomics.errors import ProtocolError
@@ -21,10 +19,10 @@ def compensate(link: wire.Link, terms: roster.Terms, trust: roster.Trust) -> Non
         for part in request if isinstance(request, list) else [request]:
             match part:
                 case (str(name), int(size)) if name in DECLARED:
-                    words = DECLARED[name].words(terms.exact, len(membership.names))
+                    bits = DECLARED[name].encoding(terms.exact, len(membership.names)).bits
                 case _:
                     raise ProtocolError("the hub asked for the masks of a release that is not declared")
-            for header, piece in wire.masked_frames(round_number, name, size, words):
-                integers = np.zeros((words, piece.stop - piece.start), ring.WORD)
+            for header, piece in wire.masked_frames(link, round_number, name, size, bits):
+                integers = ring.zeros(bits, piece.stop - piece.start)
                 membership.masks.apply(integers)
                 link.send(header + integers.data)

@@ -25,7 +25,7 @@ class Gate:
         self.names: Sequence[str] = membership.names
         self.own_name: str | None = name
         self.min_group, self._masks = membership.min_group, membership.masks
-        policy.check_run(len(self.names), self.exact, terms.normalizations, terms.revealing)
+        policy.check_terms(terms, len(self.names))
         self._round = 0
         self.influence: Influence | None = None
         self.begin("", ())
@@ -57,10 +57,8 @@ class Gate:
         self._round += 1
         for release in {part.release.name: part.release for part in parts}.values():
             count = sum(part.values.size for part in parts if part.release.name == release.name)
-            step, words = self._encoding(release)
-            self._ledger.record(
-                Entry(self._round, self._step, release.name, count, step, 64 * words, self._ledger.attempt)
-            )
+            step, bits, *_ = release.encoding(self.exact, len(self.names))
+            self._ledger.record(Entry(self._round, self._step, release.name, count, step, bits, self._ledger.attempt))
         for part in parts:
             self._send(part)
         return self.once(work)
@@ -77,20 +75,17 @@ class Gate:
     def phase(self, name: str) -> None:
         """The hub keeps the time."""
 
-    def _encoding(self, release: Release) -> tuple[float, int]:
-        return release.step(self.exact, len(self.names)), release.words(self.exact, len(self.names))
-
     def _send(self, part: Part) -> None:
         release, values = part.release, part.values.reshape(-1)
-        step, words = self._encoding(release)
+        encoding = release.encoding(self.exact, len(self.names))
         veto = None if part.veto is None else np.broadcast_to(part.veto, part.values.shape).reshape(-1)
-        for header, piece in wire.masked_frames(self._round, release.name, len(values), words):
+        for header, piece in wire.masked_frames(self._link, self._round, release.name, len(values), encoding.bits):
             try:
-                integers = ring.encode(values[piece], step, release.bound, words)
+                integers = ring.encode(values[piece], encoding)
             except ProtocolError as error:
                 raise ProtocolError(f"cannot release {release.name!r}: {error}") from None
             if veto is not None:
-                noise = os.urandom(ring.WORD.itemsize * words * int(veto[piece].sum()))
-                integers[:, veto[piece]] = np.frombuffer(noise, ring.WORD).reshape(words, -1)
+                vetoed = integers[:, veto[piece]]
+                integers[:, veto[piece]] = ring.like(vetoed, os.urandom(vetoed.nbytes))
             self._masks.apply(integers)
             self._link.send(header + integers.data)

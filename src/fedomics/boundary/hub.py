@@ -75,11 +75,10 @@ class Hub:
     def _open(self, part: Part) -> np.ndarray:
         """Add one frame from every party at a time. Without all of them the masks would not cancel."""
         release, total = part.release, np.empty(part.values.size)
-        step, words = release.step(self.exact, len(self._sites)), release.words(self.exact, len(self._sites))
-        for header, piece in wire.masked_frames(self._round, release.name, len(total), words):
-            integers = np.zeros((words, piece.stop - piece.start), ring.WORD)
+        step, bits, *_ = release.encoding(self.exact, len(self._sites))
+        for header, piece in wire.masked_frames(self._sites[0], self._round, release.name, len(total), bits):
+            integers = ring.zeros(bits, piece.stop - piece.start)
             for link in self._links.values():
-                payload = wire.receive(link, header, integers.nbytes)
-                ring.add(integers, np.frombuffer(payload, ring.WORD).reshape(integers.shape))
+                ring.add(integers, ring.like(integers, wire.receive(link, header, integers.nbytes)))
             total[piece] = ring.decode(integers, step)
         return total.reshape(part.values.shape)

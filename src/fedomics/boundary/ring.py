@@ -1,22 +1,35 @@
-"""Fixed-point integers modulo 2^(64 words), in which masks cancel exactly.
+"""Fixed-point integers modulo 2^bits, in which masks cancel exactly.
 
-An array of them is uint64 [words, count], least significant word first, in two's complement.
+An array of them is [words, count] in two's complement: one word of 32 bits, or words of 64 with the lowest first.
 """
 
 import numpy as np
 
+from fedomics.boundary.releases import Encoding
 from fedomics.errors import ProtocolError
 
 WORD = np.dtype("<u8")
 
 
-def encode(values: np.ndarray, step: float, bound: float, words: int) -> np.ndarray:
+def zeros(bits: int, count: int) -> np.ndarray:
+    return np.zeros((1, count), "<u4") if bits == 32 else np.zeros((bits // 64, count), WORD)
+
+
+def like(integers: np.ndarray, data: bytes | bytearray | memoryview) -> np.ndarray:
+    """The first bytes of `data`, as integers of the same kind and number."""
+    return np.frombuffer(data, integers.dtype, integers.size).reshape(integers.shape)
+
+
+def encode(values: np.ndarray, encoding: Encoding) -> np.ndarray:
+    step, bits, bound, clips = encoding
     if not (values.min(initial=0) >= -bound and values.max(initial=0) <= bound):  # NaN fails too
-        raise ProtocolError("a value is not finite, or is beyond its declared bound")
-    units = values * (1 / step)
+        if not (clips and np.isfinite(values).all()):
+            raise ProtocolError("a value is not finite, or is beyond its declared bound")
+        values = values.clip(-bound, bound)
+    units, words = values * (1 / step), bits // 64
     np.rint(units, out=units)
-    if words == 1:
-        return units.astype("<i8").view(WORD)[None]
+    if words <= 1:
+        return units.astype(f"<i{bits // 8}").view(f"<u{bits // 8}")[None]
     size, digits = np.abs(units), np.empty((words, len(values)), WORD)
     for word in reversed(range(words)):
         digit = np.floor(size * 2.0 ** (-64 * word))
@@ -27,7 +40,7 @@ def encode(values: np.ndarray, step: float, bound: float, words: int) -> np.ndar
 
 def decode(integers: np.ndarray, step: float) -> np.ndarray:
     if len(integers) == 1:
-        return integers[0].view("<i8") * step
+        return integers[0].view(f"<i{integers.itemsize}") * step
     negative = integers[-1].view("<i8") < 0
     digits = np.where(negative, _negated(integers), integers)
     size = sum(digit * (step * 2.0 ** (64 * word)) for word, digit in enumerate(digits))

@@ -1,13 +1,21 @@
 """All that a method can do beyond its own samples."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from fedomics.boundary.releases import Part
 
 Shared = TypeVar("Shared")
+
+
+@dataclass(frozen=True)
+class AtHub(Generic[Shared]):
+    """A part of an answer that only later work at the hub reads. It is not sent, so a site's holds nothing."""
+
+    value: Shared
 
 
 class Group(NamedTuple):
@@ -27,7 +35,7 @@ class Influence(NamedTuple):
 class Sites(Protocol):
     """Every party runs the same method and makes the same calls in the same order. The hub has no samples.
 
-    What the hub shares may be arrays, numbers, text and None, in plain tuples and lists.
+    What the hub shares may be arrays, numbers, text, None and `AtHub`, in plain tuples and lists.
     """
 
     exact: bool

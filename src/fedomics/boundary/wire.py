@@ -15,12 +15,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fedomics.boundary import ring
+from fedomics.boundary.sites import AtHub
 from fedomics.errors import ProtocolError, StoppedError
 
 HUB = "the hub"
 VERSION = 1
 FRAME_BYTES = 1 << 19
+FEWEST_FRAME_BYTES = 1 << 13
+_ALL_FRAMES_BYTES = 1 << 23
 _HEADER = struct.Struct("<BBxxIII")
 HEADER_BYTES = _HEADER.size
 _LENGTH = struct.Struct("<Q")
@@ -33,6 +35,7 @@ class Link(Protocol):
     """One end of an ordered, reliable connection between the hub and a party."""
 
     peer: str  # who is at the other end, for messages
+    frame_bytes: int  # the payload of a full frame; the same on all of a run's links
     bytes_sent: int
     bytes_received: int
 
@@ -49,6 +52,11 @@ class Kind(IntEnum):
     MASK_REQUEST = 5
     STOP = 6
     CLOSING = 7
+
+
+def frame_bytes(parties: int) -> int:
+    """Many parties send smaller frames, so that what the hub holds of them all does not grow with their number."""
+    return min(max(_ALL_FRAMES_BYTES // parties // 1024 * 1024, FEWEST_FRAME_BYTES), FRAME_BYTES)
 
 
 def header(kind: Kind, round_number: int, index: int = 0, release: str = "") -> bytes:
@@ -68,9 +76,9 @@ def receive(link: Link, due: bytes, size: int | None = None) -> memoryview:
     return payload
 
 
-def masked_frames(round_number: int, release: str, count: int, words: int) -> Iterator[tuple[bytes, slice]]:
+def masked_frames(link: Link, round_number: int, release: str, count: int, bits: int) -> Iterator[tuple[bytes, slice]]:
     """How `count` values of a release are cut into frames: each one's header, and which values it carries."""
-    per_frame = FRAME_BYTES // (ring.WORD.itemsize * words)
+    per_frame = link.frame_bytes * 8 // bits
     for index, start in enumerate(range(0, count, per_frame)):
         yield header(Kind.MASKED, round_number, index, release), slice(start, min(start + per_frame, count))
 
@@ -80,13 +88,14 @@ def send_value(links: Iterable[Link], kind: Kind, round_number: int, value: obje
     arrays: list[np.ndarray] = []
     outline = json.dumps(_outline(value, arrays)).encode()
     pieces = [memoryview(outline), *(array.reshape(-1).view(np.uint8).data for array in arrays)]
-    payloads = (piece[at : at + FRAME_BYTES] for piece in pieces for at in range(0, len(piece), FRAME_BYTES))
-    receivers = list(links)
-    for link in receivers:
+    links = list(links)
+    size = min((link.frame_bytes for link in links), default=FRAME_BYTES)
+    payloads = (piece[at : at + size] for piece in pieces for at in range(0, len(piece), size))
+    for link in links:
         link.send(header(kind, round_number) + _LENGTH.pack(len(outline)))
     for index, payload in enumerate(payloads, start=1):
         frame = header(kind, round_number, index) + payload
-        for link in receivers:
+        for link in links:
             link.send(frame)
 
 
@@ -101,13 +110,15 @@ def receive_value(link: Link, kind: Kind, round_number: int, most_bytes: int = _
             raise ProtocolError(f"{link.peer} announced a message that is too large")
         array = np.empty(shape, dtype)
         target = array.reshape(-1).view(np.uint8)
-        for at in range(0, len(target), FRAME_BYTES):
+        for at in range(0, len(target), link.frame_bytes):
             index += 1
-            piece = target[at : at + FRAME_BYTES]
+            piece = target[at : at + link.frame_bytes]
             piece[:] = receive(link, header(kind, round_number, index), len(piece))
         return array
 
     def rebuild(node: dict[str, Any]) -> object:
+        if not node:
+            return AtHub(None)
         return tuple(node["tuple"]) if "tuple" in node else fill(node["shape"], _DTYPES[node["kind"]])
 
     try:
@@ -120,6 +131,8 @@ def _outline(value: object, arrays: list[np.ndarray]) -> object:
     if isinstance(value, np.ndarray):
         arrays.append(np.asarray(value, _DTYPES[value.dtype.kind], order="C"))
         return {"kind": value.dtype.kind, "shape": value.shape}
+    if isinstance(value, AtHub):
+        return {}
     if isinstance(value, tuple):
         return {"tuple": [_outline(item, arrays) for item in value]}
     if isinstance(value, list):

@@ -6,7 +6,6 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from fedomics.boundary.releases import FEATURE_COUNT
 from fedomics.boundary.sites import Influence, Sites
 from fedomics.errors import FedomicsError, InputError, StoppedError, StudyError, some
 from fedomics.inputs.cohort import Cohort
@@ -33,9 +32,9 @@ def agree(study: Study, cohort: Cohort, party: Weighing) -> tuple[dict[str, Coho
     steps = [step for step in study.steps if not isinstance(step, Log2)]
     designs = [(step, model) for step in steps for model in step.models(study.kept_variables)]
     forecast = influence.Forecast(study, cohort)
-    rows, bases = party.sum_then(
-        lambda rows, *totals: (rows.astype(int).tolist(), forecast.bases(*totals)),
-        FEATURE_COUNT.of([len(layer.features) for layer in layers.values()]),
+    lists, bases = party.sum_then(
+        lambda sizes, digests, *rest: (features.compare_lists(sizes, digests, len(party.names)), forecast.bases(*rest)),
+        *features.describe_lists(list(layers.values())),
         *forecast.first_parts(),
     )
     forecast.prepare(party, bases)
@@ -44,7 +43,8 @@ def agree(study: Study, cohort: Cohort, party: Weighing) -> tuple[dict[str, Coho
         party.weigh(forecast.finish(sites))
 
     def match(name: str, sites: Sites) -> tuple[Cohort, list[str]]:
-        return features.match_features(layers[name], scales[name] == "counts", rows[list(layers).index(name)], sites)
+        listed = features.Lists(*lists[list(layers).index(name)])
+        return features.match_features(layers[name], scales[name] == "counts", listed, sites)
 
     def compare_scales(name: str, sites: Sites) -> list[str]:
         sites.sum()  # sit out the round that the policies need

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fedomics.boundary.releases import FEATURE_OVERLAP, Part
 from fedomics.boundary.sites import Sites
-from fedomics.errors import some
+from fedomics.errors import InputError, StudyError, some
 from fedomics.inputs.feature_ids import ID_SYSTEMS, id_system
 from fedomics.stats.arrays import Floats
 
@@ -32,24 +32,30 @@ class SiteOverlap(NamedTuple):
         return self.used < self.listed and self.used <= (self.listed / 20 if expected is None else expected / 2)
 
 
-def overlaps(total: Floats, sites: Sites) -> list[SiteOverlap]:
+def check(total: Floats, unused: pd.Index, expected: int | None, where: str, sites: Sites) -> list[str]:
+    """Stop if a site shares too few features, and otherwise return notices. `unused` are this site's other ids."""
     rows = zip(sites.names, total.astype(int).tolist(), strict=True)
-    return [SiteOverlap(name, listed, used, ID_SYSTEMS[system]) for name, (listed, used, system) in rows]
+    table = [SiteOverlap(name, listed, used, ID_SYSTEMS[system]) for name, (listed, used, system) in rows]
+    poor = {site.name: site for site in table if site.is_poor(expected)}
+    if poor and sites.own_name is None:
+        raise StudyError(f"too few features are shared: {_report(table, where)} {_likely_cause(table)}")
+    if own := poor.get(sites.own_name or ""):
+        raise InputError(
+            f"only {own.used} of the {own.listed} feature ids here are at {where}. The others include "
+            f"{some(unused, 3)}. {_likely_cause(table)}"
+        )
+    if all(site.used >= _WORTH_A_NOTICE * site.listed for site in table):
+        return []
+    return [_report(table, where) + f" {_likely_cause(table)}" * (len({site.system for site in table}) > 1)]
 
 
-def report(table: Sequence[SiteOverlap], where: str) -> str:
+def _report(table: Sequence[SiteOverlap], where: str) -> str:
     worst = sorted(table, key=lambda site: site.used / max(site.listed, 1))[:_MOST_SITES_SHOWN]
     shares = "; ".join(f"{site.name} {site.used:,} of {site.listed:,}" for site in sorted(worst))
     return f"of each site's features, these are at {where}: {shares}{'; and others' * (len(worst) < len(table))}."
 
 
-def notices(table: Sequence[SiteOverlap], where: str) -> list[str]:
-    if all(site.used >= _WORTH_A_NOTICE * site.listed for site in table):
-        return []
-    return [report(table, where) + f" {likely_cause(table)}" * (len({site.system for site in table}) > 1)]
-
-
-def likely_cause(table: Sequence[SiteOverlap]) -> str:
+def _likely_cause(table: Sequence[SiteOverlap]) -> str:
     users: dict[str, list[str]] = {}
     for site in table:
         users.setdefault(site.system, []).append(site.name)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.picture_releases import GROUP_POSITIONS, SITE_POSITIONS
+from fedomics.boundary.releases import GROUP_POSITIONS, SITE_POSITIONS
 from fedomics.boundary.sites import Sites
 from fedomics.methods.linear.coverage import fewest_values
 from fedomics.stats.arrays import Bools, Floats

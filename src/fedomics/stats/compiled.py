@@ -34,9 +34,12 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
+_notice = _Notice()
+
+
 def kernel(function: Function, signature: Any) -> Function:
     """Compile an entry point now, or load it from the cache of an earlier run."""
-    with event.install_listener("numba:compile", _Notice()):
+    with event.install_listener("numba:compile", _notice):
         return cast(Function, numba.njit(signature, cache=True, **_OPTIONS)(function))
 
 

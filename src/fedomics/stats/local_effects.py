@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
 
 from fedomics.stats.arrays import Floats, Ints
 
@@ -32,6 +31,8 @@ class LocalEffects:
         grouped = cls(order, bounds, np.empty((len(groups), 0)))
         if not candidates.size:
             return grouped
+        import scipy.linalg  # slow to import, and few designs need it
+
         scaled = candidates / np.maximum(np.abs(candidates).max(axis=0), 1e-300)
         within = grouped.residuals(scaled)
         triangle, pivots = scipy.linalg.qr(within, mode="r", pivoting=True)

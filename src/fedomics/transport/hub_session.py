@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from fedomics.boundary.wire import frame_bytes
 from fedomics.errors import ProtocolError, StoppedError, StudyError
 from fedomics.transport.packets import Carrier, State
 from fedomics.transport.session import Patience, RestartError, Session, SessionLink, duration, new_token
@@ -88,7 +89,7 @@ class HubSession(Session):
     def _set_attempt(self, attempt: str) -> None:
         self._attempt = attempt
         for peer in self._peers.values():
-            peer.open_stream(attempt)
+            peer.open_stream(attempt, frame_bytes(len(self._peers)))
 
     def _in_state(self, *states: State) -> list[str]:
         return [name for name, peer in self._peers.items() if peer.state in states]

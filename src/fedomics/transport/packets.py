@@ -11,7 +11,7 @@ from typing import Annotated, NamedTuple, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fedomics.boundary.wire import FRAME_BYTES, HEADER_BYTES
+from fedomics.boundary.wire import FEWEST_FRAME_BYTES, FRAME_BYTES, HEADER_BYTES
 
 _BEAT, _FRAME = b"B", b"F"
 _PLACE = struct.Struct("<8sQ")
@@ -63,6 +63,7 @@ class Beat(BaseModel):
     to: Token  # the receiver's process, as far as the sender knows
     heard: Count  # the number of that process's latest beat
     attempt: Token  # empty between attempts
+    frame_bytes: int = Field(ge=FEWEST_FRAME_BYTES, le=FRAME_BYTES)  # in that attempt, as the hub has set it
     received: Count  # bytes of the stream that have arrived without a gap
     consumed: Count  # and that have been read
     state: State

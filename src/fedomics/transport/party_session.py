@@ -49,7 +49,8 @@ class PartySession(Session):
             self._wait(lambda: self._offered() not in self._used)
             self._attempt = self._offered()
             self._used.add(self._attempt)
-            self._hub.open_stream(self._attempt)
+            assert self._hub.latest
+            self._hub.open_stream(self._attempt, self._hub.latest.frame_bytes)
             return SessionLink(self, HUB)
 
     def wait_until_done(self) -> None:

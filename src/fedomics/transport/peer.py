@@ -2,8 +2,9 @@
 
 import time
 
+from fedomics.boundary.wire import FRAME_BYTES
 from fedomics.transport.packets import Beat, Piece, State, unpack
-from fedomics.transport.stream import WINDOW, Stream
+from fedomics.transport.stream import Stream
 
 BEAT_SECONDS = 1.0
 _SILENCE_SECONDS = 10.0  # after which a peer counts as away
@@ -38,8 +39,8 @@ class Peer:
     def has_heard(self, beat_number: int) -> bool:
         return self.latest is not None and self.latest.to == self._own_process and self.latest.heard >= beat_number
 
-    def open_stream(self, attempt: str) -> None:
-        self.stream, self._told_consumed = Stream(attempt) if attempt else None, 0
+    def open_stream(self, attempt: str, frame_bytes: int = FRAME_BYTES) -> None:
+        self.stream, self._told_consumed = Stream(attempt, frame_bytes) if attempt else None, 0
         self.beat_soon()
 
     def beat_soon(self) -> None:
@@ -58,13 +59,13 @@ class Peer:
     def due(self, state: State, text: str) -> list[Beat | Piece]:
         stream = self.stream or Stream("")
         packets: list[Beat | Piece] = [*stream.due(self.beats)]
-        if time.monotonic() >= self._next_beat or stream.consumed - self._told_consumed >= WINDOW // 4:
+        if time.monotonic() >= self._next_beat or stream.consumed - self._told_consumed >= stream.frame_bytes:
             self.beats += 1
             pause = 0.2 if self.state == State.AWAY else BEAT_SECONDS  # to notice at once when it connects
             self._next_beat, self._told_consumed = time.monotonic() + pause, stream.consumed
             to, heard = (self.latest.process, self.latest.number) if self.latest else ("", 0)
             own = {"process": self._own_process, "number": self.beats, "to": to, "heard": heard}
-            progress = {"attempt": stream.attempt, "received": stream.received, "consumed": stream.consumed}
+            progress = {key: getattr(stream, key) for key in ("attempt", "frame_bytes", "received", "consumed")}
             packets.append(Beat.model_validate({**own, **progress, "state": state, "text": text}))
         return packets
 

@@ -125,7 +125,7 @@ class SessionLink:
     def __init__(self, session: Session, peer: str) -> None:
         stream = session._peers[peer].stream
         assert stream is not None
-        self.peer, self.bytes_sent, self.bytes_received = peer, 0, 0
+        self.peer, self.frame_bytes, self.bytes_sent, self.bytes_received = peer, stream.frame_bytes, 0, 0
         self._session, self._stream = session, stream
 
     def send(self, frame: bytes) -> None:

@@ -6,9 +6,11 @@ A lost frame is sent again as the very same bytes. Nothing is masked a second ti
 from collections import deque
 from dataclasses import dataclass
 
+from fedomics.boundary.wire import FRAME_BYTES
 from fedomics.transport.packets import Beat, Piece
 
-WINDOW = 1 << 21  # how many bytes a sender may be ahead of what its peer has read
+FRAMES_AHEAD = 4  # of what its peer has read: how far a sender may be
+WINDOW = FRAMES_AHEAD * FRAME_BYTES  # the widest
 
 
 @dataclass
@@ -20,8 +22,8 @@ class _Outgoing:
 class Stream:
     """Both directions of one link in one attempt. The caller holds a lock."""
 
-    def __init__(self, attempt: str) -> None:
-        self.attempt = attempt
+    def __init__(self, attempt: str, frame_bytes: int = FRAME_BYTES) -> None:
+        self.attempt, self.frame_bytes, self._window = attempt, frame_bytes, FRAMES_AHEAD * frame_bytes
         self.sent = self.received = self.consumed = 0
         self._unconfirmed: deque[_Outgoing] = deque()
         self._read_by_peer = 0
@@ -29,7 +31,7 @@ class Stream:
         self._held = 0
 
     def has_room(self, frame: bytes) -> bool:
-        return self.sent + len(frame) <= self._read_by_peer + WINDOW
+        return self.sent + len(frame) <= self._read_by_peer + self._window
 
     def put(self, frame: bytes) -> None:
         self._unconfirmed.append(_Outgoing(Piece(self.attempt, self.sent, frame)))
@@ -56,7 +58,7 @@ class Stream:
         if piece.offset < self.received or piece.offset in self._arrived:
             return
         self._held += len(piece.frame)
-        if self._held > WINDOW or piece.offset + len(piece.frame) > self.consumed + WINDOW:
+        if self._held > self._window or piece.offset + len(piece.frame) > self.consumed + self._window:
             raise ValueError("a frame is outside the window")
         self._arrived[piece.offset] = piece.frame
         while self.received in self._arrived:

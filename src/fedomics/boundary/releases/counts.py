@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fedomics.boundary.releases.release import Release, declare
+from fedomics.boundary.releases.release import MOST_SAMPLES, Release, declare
 
 LIBRARY_HISTOGRAM = declare(
     Release(
@@ -22,13 +22,23 @@ LIBRARY_SUMS = declare(
     )
 )
 EXPRESSED_SAMPLES = declare(
-    Release("expressed-samples", "For each gene, how many samples reach the filter's cut-off.", "1 per feature")
+    Release(
+        "expressed-samples",
+        "For each gene, how many samples reach the filter's cut-off.",
+        "1 per feature",
+        bound=MOST_SAMPLES,
+    )
 )
 NONZERO_SAMPLES = declare(
-    Release("nonzero-samples", "For each gene, whether none, one or several samples have any count.", "1 per feature")
+    Release(
+        "nonzero-samples",
+        "For each gene, whether none, one or several samples have any count.",
+        "1 per feature",
+        bound=2,
+    )
 )
 SITES_WITH_ZEROS = declare(
-    Release("sites-with-zeros", "For each gene, how many sites have a zero count (RLE only).", "1 per feature")
+    Release("sites-with-zeros", "For each gene, how many sites have a zero count (RLE only).", "1 per feature", bound=1)
 )
 GENE_TOTALS = declare(
     Release(
@@ -56,6 +66,7 @@ SCORES = declare(
         resolution=2.0**-7,
         exact_resolution=2.0**-24,
         bound=2.0**28,
+        informative=2.0**14,
     )
 )
 ROUGH_SCORES = declare(
@@ -74,6 +85,7 @@ OBSERVED_INFORMATION = declare(
         resolution=2.0**-7,
         exact_resolution=2.0**-18,
         bound=2.0**28,
+        informative=2.0**14,
     )
 )
 ROUGH_LIKELIHOODS = declare(
@@ -101,6 +113,7 @@ FISHER_INFORMATION = declare(
         resolution=2.0**-13,
         exact_resolution=2.0**-32,
         bound=2.0**28,
+        informative=2.0**13,
     )
 )
 GRID_INFORMATION = declare(
@@ -133,6 +146,7 @@ RESIDUAL_DF = declare(
         "residual-df",
         "For each gene, the degrees of freedom left once groups with no counts are set aside.",
         "1 per feature",
+        bound=MOST_SAMPLES,
     )
 )
 COMMON_LIKELIHOOD = declare(

@@ -3,7 +3,21 @@
 from fedomics.boundary.releases.release import Release, declare
 
 FEATURE_COUNT = declare(
-    Release("feature-count", "How many rows the sites' tables have.", "1 per matrix", uses_expression=False)
+    Release(
+        "feature-count",
+        "How many rows the sites' tables have, and letters their ids.",
+        "2 per matrix",
+        uses_expression=False,
+    )
+)
+FEATURE_DIGEST = declare(
+    Release(
+        "feature-digest",
+        "The bits of a hash of each site's list of feature ids, which show whether all lists are the same.",
+        "128 per matrix",
+        bound=1,
+        uses_expression=False,
+    )
 )
 FEATURE_SKETCH = declare(
     Release(
@@ -75,6 +89,7 @@ LEVERAGE_HISTOGRAM = declare(
         "leverage-histogram",
         "For each size, how many sites have a group in the design that is effectively no larger.",
         "1 per sample in the study",
+        bound=1,
         uses_expression=False,
     )
 )

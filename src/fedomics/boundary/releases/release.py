@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+MOST_SAMPLES = 2.0**21  # at one site; the bound of whatever counts them
+
 
 class Weights(Enum):
     """How the samples' values enter a total. It decides how the audit measures the release."""
@@ -15,6 +17,15 @@ class Weights(Enum):
     KNOWN = auto()  # a number is about one feature, and the adversary can repeat how it was made
     SECRET = auto()  # a sum of whole profiles, with weights that stay at the sites
     MIXED = auto()  # over many features at once. The audit has no measure for it, and says so.
+
+
+class Encoding(NamedTuple):
+    """How a release's values become integers, in a run of a given precision and size."""
+
+    step: float
+    bits: int  # 32, or a multiple of 64
+    bound: float
+    clips: bool = False  # a value beyond the bound is cut to it; otherwise it stops the run
 
 
 @dataclass(frozen=True)
@@ -25,6 +36,7 @@ class Release:
     resolution: float = 1.0  # a site rounds its part to multiples of this; a power of two
     exact_resolution: float | None = None  # in its place, when every site consents to exact precision
     bound: float = 2.0**40  # no part may exceed this in size
+    informative: float | None = None  # a larger part only says "far off", so it may be clipped to save half the bytes
     uses_expression: bool = True
     weights: Weights = Weights.KNOWN
 
@@ -36,9 +48,15 @@ class Release:
         resolution = (exact and self.exact_resolution) or self.resolution
         return resolution / 2 ** max(round(math.log2(sites / 3) / 2), 0)
 
-    def words(self, exact: bool, sites: int) -> int:
-        """How many 64-bit words hold the signed total without overflow."""
-        return int(math.log2(self.bound * sites / self.step(exact, sites)) + 1) // 64 + 1
+    def encoding(self, exact: bool, sites: int) -> Encoding:
+        """With the fewest bits that hold the signed total without overflow."""
+        step = self.step(exact, sites)
+        short_bound = (2**31 - 1) // sites * step
+        if self.bound <= short_bound:
+            return Encoding(step, 32, self.bound)
+        if self.informative is not None and self.informative <= short_bound and not exact:
+            return Encoding(step, 32, short_bound, clips=True)
+        return Encoding(step, 64 * (int(math.log2(self.bound * sites / step) + 1) // 64 + 1), self.bound)
 
 
 class Part(NamedTuple):

@@ -14,7 +14,7 @@ from fedomics.boundary.releases import (
     ROUGH_LIKELIHOODS,
     ROUGH_SCORES,
 )
-from fedomics.boundary.sites import Sites
+from fedomics.boundary.sites import AtHub, Sites
 from fedomics.errors import StudyError
 from fedomics.methods.edger.abundance import DEFAULT_DISPERSION, average_log_cpm
 from fedomics.methods.edger.filtering import TOTAL_ROUNDING
@@ -61,15 +61,15 @@ def estimate_dispersions(model: Model, libraries: Libraries, robust: bool, sites
 
     sites.phase("likelihood of each dispersion")
     likelihood = _adjusted_profile_likelihood(path, sites)
-    common = sites.once(lambda: float(_most_likely(likelihood.sum(axis=1, keepdims=True))[0]))
+    common = sites.once(lambda: float(_most_likely(likelihood.value.sum(axis=1, keepdims=True))[0]))
 
     sites.phase("dispersion trend")
     log_cpm = average_log_cpm(model, libraries, common, sites)
     span = min(0.25 + 0.75 * np.sqrt(50 / len(genes)), 1.0)
 
-    def smooth() -> tuple[Floats, Floats]:
-        shared_likelihood = local_mean(log_cpm[genes], likelihood, span)
-        return shared_likelihood, _most_likely(shared_likelihood)
+    def smooth() -> tuple[AtHub[Floats], Floats]:
+        shared_likelihood = local_mean(log_cpm[genes], likelihood.value, span)
+        return AtHub(shared_likelihood), _most_likely(shared_likelihood)
 
     shared_likelihood, trend = sites.once(smooth)
 
@@ -84,7 +84,7 @@ def estimate_dispersions(model: Model, libraries: Libraries, robust: bool, sites
         trended = np.full(len(log_cpm), trend[np.argmin(log_cpm[genes])])
         trended[genes] = trend
         tagwise = trended.copy()
-        own = _most_likely(likelihood + np.minimum(weights, _ALL_WEIGHT) * shared_likelihood)
+        own = _most_likely(likelihood.value + np.minimum(weights, _ALL_WEIGHT) * shared_likelihood.value)
         tagwise[genes] = np.where(weights > _ALL_WEIGHT, trend, own)
         return trended, tagwise, float(prior.df)
 
@@ -92,7 +92,7 @@ def estimate_dispersions(model: Model, libraries: Libraries, robust: bool, sites
     return Dispersions(common, *shrunk, log_cpm, path)
 
 
-def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
+def _adjusted_profile_likelihood(path: Path, sites: Sites) -> AtHub[Floats]:
     """[grid, genes]: the log-likelihood less half the log determinant of the information (Cox and Reid).
 
     Each gene's level is arbitrary, so only its rises along the grid leave the site.
@@ -101,12 +101,12 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
 
     information_units = iter(np.minimum(path.coarseness(GRID), _COARSEST_INFORMATION))
 
-    def determinants(batch: list[Fit], units: list[Floats], *totals: Floats) -> list[Floats]:
+    def determinants(batch: list[Fit], units: list[Floats], *totals: Floats) -> list[AtHub[Floats]]:
         each = zip(batch, map(np.multiply, totals, units), strict=True)
-        return in_parallel(lambda pair: half_log_determinant(pair[0], pair[1], sites), each)
+        return in_parallel(lambda pair: AtHub(half_log_determinant(pair[0], pair[1], sites)), each)
 
     own_likelihood: list[Floats] = []
-    adjustments: list[Floats] = []
+    adjustments: list[AtHub[Floats]] = []
     for batch in in_batches(map(path.on_grid, range(len(GRID)))):
         likelihoods, information = zip(*(model.own.likelihood(fitted.point) for fitted in batch), strict=True)
         own_likelihood += likelihoods
@@ -116,9 +116,9 @@ def _adjusted_profile_likelihood(path: Path, sites: Sites) -> Floats:
 
     units = path.coarseness(GRID[1:] - 0.5)
 
-    def adjust(rises: Floats, local_df: Floats) -> Floats:
-        likelihood = np.cumsum(np.insert(rises * units, 0, 0.0, axis=0), axis=0) - adjustments
-        return np.where(local_df > informed.sum(axis=0), likelihood - likelihood[len(GRID) // 2], 0.0)
+    def adjust(rises: Floats, local_df: Floats) -> AtHub[Floats]:
+        likelihood = np.cumsum(np.insert(rises * units, 0, 0.0, axis=0), axis=0) - [one.value for one in adjustments]
+        return AtHub(np.where(local_df > informed.sum(axis=0), likelihood - likelihood[len(GRID) // 2], 0.0))
 
     own_rises, own_df = np.diff(own_likelihood, axis=0), path.pilot.own_residuals().df
     return sites.sum_then(adjust, LOG_LIKELIHOODS.of(own_rises / units), RESIDUAL_DF.of(own_df))
