@@ -1,0 +1,69 @@
+"""Timing the pooled peers. Each reads the same files as fedomics, and writes its result."""
+
+import json
+import subprocess
+import sys
+import time
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.speed.cases import LEARNING, Case
+
+_SCRIPTS = Path(__file__).parent
+
+
+class Timing(NamedTuple):
+    peer: str
+    command: float
+    analysis: float  # from tables in memory
+    finished: bool  # otherwise it was stopped, and both are lower bounds
+    result: Path
+
+
+@cache
+def r_versions() -> list[str]:
+    """Of edgeR, limma and sva."""
+    script = 'for (name in c("edgeR", "limma", "sva")) cat(format(packageVersion(name)), "")'
+    return subprocess.run(["Rscript", "-e", script], check=True, capture_output=True, text=True).stdout.split()
+
+
+def peers_of(method: str) -> list[str]:
+    if method in LEARNING:
+        return ["scikit-learn"]
+    if method == "edger-ql" and r_versions()[0] < "4":  # its glmQLFit is another method
+        return ["edgePython"]
+    return ["edgePython", "R"] if method.startswith("edger") else ["R"]
+
+
+def time_peers(case: Case, sites: list[Path], scratch: Path, limit: float) -> list[Timing]:
+    """Each is stopped after `limit` seconds, or once it has taken as long as one that finished."""
+    timings = []
+    for peer in peers_of(case.step["method"]):
+        timings.append(timing := time_peer(peer, case, sites, scratch, limit))
+        limit = min(limit, timing.command + 0.5) if timing.finished else limit
+    return timings
+
+
+def time_peer(peer: str, case: Case, sites: list[Path], scratch: Path, limit: float | None) -> Timing:
+    marks, out = scratch / "marks", scratch / f"{peer}.tsv"
+    marks.write_text("")
+    job = {"step": case.step, "variables": case.study["variables"], "sites": list(map(_files, sites))}
+    (scratch / "job.json").write_text(json.dumps(job | {"marks": str(marks), "out": str(out)}))
+    program = ["Rscript", _SCRIPTS / "pooled.R"] if peer == "R" else [sys.executable, _SCRIPTS / "pooled.py"]
+
+    start, finished = time.time(), True
+    try:
+        subprocess.run([*program, scratch / "job.json"], check=True, capture_output=True, timeout=limit)
+    except subprocess.TimeoutExpired:
+        finished = False
+    except subprocess.CalledProcessError as error:
+        raise RuntimeError(f"{peer} failed: {error.stderr.decode()[-2000:]}") from None
+    end = time.time()
+    marked = {name: float(at) for name, at in map(str.split, marks.read_text().splitlines())}
+    return Timing(peer, end - start, marked.get("end", end) - marked.get("start", end), finished, out)
+
+
+def _files(site: Path) -> dict[str, str]:
+    files = {path.name.split(".")[0]: str(path) for path in site.glob("*.tsv*")}
+    return {"name": site.name, "matrix": files.pop("counts", None) or files.pop("intensities"), **files}
