@@ -1,6 +1,6 @@
-"""Run `fedomics evaluate` on the public studies, for docs/evaluate.md.
+"""Run `fedomics evaluate` on the public studies, for docs/figures.md.
 
-    python benchmarks/evaluate.py [STUDY...] [--method ql] [--figures DIR]
+    python -m benchmarks.evaluate [STUDY...] [--method ql] [--figures DIR]
 
 Needs the reference data (FEDOMICS_REFERENCE). Prints each method's F1 as Markdown.
 """
@@ -9,8 +9,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from timing import REFERENCE
-
+from benchmarks.timing import REFERENCE
 from fedomics.evaluation.run import evaluate
 
 

@@ -1,13 +1,12 @@
 """Audit the reference studies at default settings. Needs the reference data (FEDOMICS_REFERENCE). Prints Markdown.
 
-python benchmarks/exposure.py [STUDY/FILE[:exact]...]
+python -m benchmarks.exposure [STUDY/FILE[:exact]...]
 """
 
 import sys
 
-from timing import REFERENCE
-
 import fedomics
+from benchmarks.timing import REFERENCE
 
 STUDIES = [
     *(f"{data}/{method}" for data in ("melanoma", "brca", "hapmap", "kidney") for method in ("lrt", "ql", "voom")),

@@ -1,6 +1,6 @@
 """Hold the policy's forecast of exposure against the audit, on random small studies cut from the reference counts.
 
-    python benchmarks/forecast.py [FIRST_SEED COUNT]
+    python -m benchmarks.forecast [FIRST_SEED COUNT]
 
 The forecast's weights were fitted on other draws. Needs the reference data (FEDOMICS_REFERENCE). Prints Markdown.
 """
@@ -10,9 +10,9 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
-from timing import REFERENCE
 
 import fedomics
+from benchmarks.timing import REFERENCE
 
 
 @cache

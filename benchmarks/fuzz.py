@@ -1,6 +1,6 @@
 """Fuzz the parsers of packets, messages and rosters, guided by coverage. Needs `pip install atheris`.
 
-python benchmarks/fuzz.py -max_total_time=120
+python -m benchmarks.fuzz -max_total_time=120
 """
 
 import sys

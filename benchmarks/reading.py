@@ -1,6 +1,6 @@
 """Loading a site's folder, with every check, against PyArrow's reader on the same text matrix.
 
-python benchmarks/reading.py [--features 60000] [--samples 1000] [--repeats 5]
+python -m benchmarks.reading [--features 60000] [--samples 1000] [--repeats 5]
 """
 
 import argparse
@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
-from timing import seconds
 
+from benchmarks.timing import seconds
 from fedomics.inputs.site import load
 from fedomics.study.rules import FeatureRules, InputRules, SampleRules
 

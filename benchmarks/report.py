@@ -1,6 +1,6 @@
 """What the reports cost, for docs/figures.md.
 
-    python benchmarks/report.py [--repeats 7]
+    python -m benchmarks.report [--repeats 7]
 
 Needs the reference data (FEDOMICS_REFERENCE), and Chromium with Playwright. Prints Markdown. "Added" is a whole run
 with its files, less the same run without the reports and the sums and statistics that only they use. Templates are
@@ -18,14 +18,14 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from playwright.sync_api import Page, sync_playwright
-from timing import REFERENCE, seconds
 
 import fedomics
+from benchmarks.timing import REFERENCE, seconds
 from fedomics.report.page import _templates
 
 WITHOUT = {
-    "fedomics.report.result.render_page": "",
-    "fedomics.report.result.render_site_page": "",
+    "fedomics.report.page.Pages.shared": "",
+    "fedomics.report.page.Pages.of_site": "",
     "fedomics.methods.linear.picture._columns": np.empty(0, int),
     "fedomics.methods.learning.pca.count_levels": [],
 }

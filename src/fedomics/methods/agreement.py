@@ -23,7 +23,9 @@ class Weighing(Sites, Protocol):
     def weigh(self, influence: Influence) -> None: ...
 
 
-def agree(study: Study, cohort: Cohort, party: Weighing) -> tuple[dict[str, Cohort], list[str]]:
+def agree(
+    study: Study, cohort: Cohort, party: Weighing, forecast: influence.Forecast | None = None
+) -> tuple[dict[str, Cohort], list[str]]:
     """Each matrix, by name, with the same features at every party; and notices."""
     Review(list(dict.fromkeys(own_problems(study, cohort)))).stop_at_problems()
     party.phase("checks across sites")
@@ -31,7 +33,7 @@ def agree(study: Study, cohort: Cohort, party: Weighing) -> tuple[dict[str, Coho
     scales = {name: study.takes(name) for name in layers}
     steps = [step for step in study.steps if not isinstance(step, Log2)]
     designs = [(step, model) for step in steps for model in step.models(study.kept_variables)]
-    forecast = influence.Forecast(study, cohort)
+    forecast = forecast or influence.Forecast(study, cohort)
     lists, bases = party.sum_then(
         lambda sizes, digests, *rest: (features.compare_lists(sizes, digests, len(party.names)), forecast.bases(*rest)),
         *features.describe_lists(list(layers.values())),

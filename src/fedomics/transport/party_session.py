@@ -58,13 +58,18 @@ class PartySession(Session):
         self.announce(State.DONE)
         self._wait(lambda: self._hub.state == State.DONE)
 
+    def check_alive(self) -> None:
+        """Raise if the run has ended. For a party that is waiting for something else, such as its user."""
+        beat = self._hub.latest
+        if beat is not None and self._hub.state == State.FAILED:
+            raise StoppedError(f"the run has ended: {printable(beat.text)}")
+
     def _offered(self) -> str:
         return self._hub.latest.attempt if self._hub.latest and self._hub.state == State.READY else ""
 
     def _watch(self, awaited: str | None, seconds: float) -> None:
         trouble, beat = self._carrier.trouble(), self._hub.latest
-        if beat is not None and self._hub.state == State.FAILED:
-            raise StoppedError(f"the run has ended: {printable(beat.text)}")
+        self.check_alive()
         if beat is None or beat.to in ("", self._process):
             self._ignored_since = None
         elif self._ignored_since is None:

@@ -31,7 +31,7 @@ BLURRED_COMPONENTS = declare(
         "1 per feature and component, in up to 7 steps",
         resolution=2.0**-6,
         exact_resolution=2.0**-40,
-        bound=2.0**18,
+        bound=2.0**15,
         weights=Weights.SECRET,
     )
 )
@@ -49,7 +49,7 @@ LOADINGS = declare(
         "1 per feature and component, up to 6 times",
         resolution=2.0**-12,
         exact_resolution=2.0**-40,
-        bound=2.0**18,
+        bound=2.0**15,
         weights=Weights.SECRET,
     )
 )

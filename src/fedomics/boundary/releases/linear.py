@@ -3,11 +3,13 @@
 from fedomics.boundary.releases.release import Release, declare
 
 BATCH_COUNT = declare(Release("batch-count", "How many batches each site has.", "1 per site", uses_expression=False))
+GAPS = declare(Release("gaps", "How many sites have any missing value.", "1", uses_expression=False))
 COVERAGE = declare(
     Release(
         "coverage",
         "For each feature, how many sites have values, and how many values each level has.",
         "1 per feature and level",
+        bound=2.0**20,
     )
 )
 BATCH_PRESENCE = declare(
@@ -23,6 +25,7 @@ BATCH_FAULTS = declare(
         "batch-faults",
         "For each feature, how many batches have few values, a single one, or only equal ones.",
         "2 per feature",
+        bound=2.0**20,
     )
 )
 ROUGH_DESIGN = declare(
@@ -31,25 +34,40 @@ ROUGH_DESIGN = declare(
         "For each feature, roughly how much the samples that have a value say about the shared coefficients.",
         "1 per feature and pair of coefficients",
         resolution=2.0**-6,
+        bound=2.0**20,
     )
 )
 VETOES = declare(
-    Release("vetoes", "For each feature, how many sites keep its sums closed to protect one sample.", "1 per feature")
+    Release(
+        "vetoes",
+        "For each feature, how many sites keep its sums closed to protect one sample.",
+        "1 per feature",
+        bound=1.0,
+    )
 )
 DESIGN_BY_FEATURE = declare(
     Release(
         "design-by-feature",
         "For each feature, sums and products of the covariates over the samples that have a value.",
-        "1 per feature and pair of coefficients",
+        "1 per feature and coefficient, or pair of them where few values are left",
         resolution=2.0**-64,
         bound=2.0**52,
+    )
+)
+DESIGN_SHARES = declare(
+    Release(
+        "design-shares",
+        "For each feature, the share of the covariates' products that comes from the samples that have a value.",
+        "1 per feature and pair of coefficients; just 1 per pair if no value is missing",
+        resolution=2.0**-52,
+        bound=2.0,
     )
 )
 NORMAL_EQUATIONS = declare(
     Release(
         "normal-equations",
         "For each feature, its products with the shared covariates and itself, less batch or patient means.",
-        "1 per feature and pair of coefficients",
+        "1 per feature and coefficient",
         resolution=2.0**-64,
         bound=2.0**52,
     )
@@ -58,7 +76,7 @@ LOG_COUNT_EQUATIONS = declare(
     Release(
         "log-count-equations",
         "For each gene, the sum of its log counts and their weighted products with the shared covariates (voom).",
-        "1 per feature and pair of coefficients, twice",
+        "1 per feature and pair of coefficients",
         resolution=2.0**-18,
         exact_resolution=2.0**-50,
         bound=2.0**34,
@@ -91,7 +109,7 @@ VARIANCE_PARTS = declare(
     Release(
         "variance-parts",
         "For each feature, roughly how far batch means, kept terms and residuals spread.",
-        "9 per feature, and more if batches span sites",
+        "4 per feature, and 7 for ComBat",
         resolution=2.0**-5,
     )
 )

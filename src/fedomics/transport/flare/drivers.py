@@ -22,7 +22,7 @@ from fedomics.transport.stream import WINDOW
 
 _MOST_BYTES = packets.MOST_BYTES + 1024  # with FLARE's own prefix
 _DEAD_SECONDS = 30  # beats come every second, so a connection this quiet has been cut without a word
-_RETRY_SECONDS = 1.0
+_FIRST_RETRY_SECONDS, _RETRY_SECONDS = 0.1, 1.0
 _CLOSE_SECONDS = 1.0
 _MOST_QUEUED_BYTES, _BYTES_PER_TASK = 4 * WINDOW, 512
 
@@ -134,6 +134,7 @@ class Caller(_Driver):
         self._proxy = proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
     async def _run(self) -> None:
+        pause = _FIRST_RETRY_SECONDS
         while not self.hopeless:
             try:
                 async with (
@@ -151,7 +152,8 @@ class Caller(_Driver):
             except (aiohttp.ClientError, OSError, ValueError) as error:
                 self.trouble = self._explain(error)
                 self.hopeless = isinstance(error, aiohttp.ClientConnectorCertificateError)
-            await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _RETRY_SECONDS)
 
     def _explain(self, error: Exception) -> str:
         """Never the error's own text, which can hold the proxy's password."""
