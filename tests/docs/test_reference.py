@@ -21,7 +21,7 @@ from fedomics.methods import agreement
 from fedomics.report.consent import releases_page
 from fedomics.report.result import SiteResult
 from fedomics.run import method_of
-from fedomics.study.catalogue import METHODS
+from fedomics.study.catalogue import CATALOGUE
 from fedomics.study.rules import FeatureRules, SampleRules
 from fedomics.study.schema import Study
 from fedomics.study.steps import Comparison, Step
@@ -131,16 +131,16 @@ def test_the_keys_of_a_test_and_of_fedrbe():
 
 
 def test_every_method_has_a_page():
-    assert {path.stem for path in ROOT.glob("docs/methods/*")} == set(METHODS)
+    assert {path.stem for path in ROOT.glob("docs/methods/*")} == set(CATALOGUE)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", CATALOGUE)
 def test_a_method_s_page(method):
     page = Markdown.of(f"docs/methods/{method}.md")
     assert f'method = "{method}"' in page.blocks()[0].text
     assert {"when-not-to-use-it", "output", "counterpart", "known-differences"} <= set(page.sections())
 
-    keys, part = keys_of(METHODS[method], but=Step.model_fields), page.sections()["keys"]
+    keys, part = keys_of(CATALOGUE[method].keys, but=Step.model_fields), page.sections()["keys"]
     assert set(documented_keys(part)) <= set(keys) <= set(part.code())
     assert_defaults(documented_keys(part), keys)
 
@@ -148,12 +148,12 @@ def test_a_method_s_page(method):
 def releases_on(page):
     """Those that it names, and those of the pages that it refers to."""
     part = Markdown.of(f"docs/methods/{page}").sections()["what-it-releases"]
-    named = {name for name in part.code() if name not in METHODS and re.fullmatch(r"[a-z]+(-[a-z]+)*", name)}
+    named = {name for name in part.code() if name not in CATALOGUE and re.fullmatch(r"[a-z]+(-[a-z]+)*", name)}
     others = [link.removesuffix("#what-it-releases") for link in part.links() if link.endswith("#what-it-releases")]
     return named - {"label"}, {name for other in others for names in releases_on(other) for name in names}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", CATALOGUE)
 def test_a_method_s_page_names_all_that_it_releases(method):
     declared = {release.name for release in method_of(Step(name="step", method=method)).RELEASES}
     named, inherited = releases_on(f"{method}.md")
