@@ -15,6 +15,7 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.methods import agreement
 from fedomics.methods.glimpse import Glimpse
 from fedomics.methods.history import History, Matrices
+from fedomics.methods.influence import Forecast
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.together import Answer, together
 from fedomics.methods.transforms import Transform
@@ -51,11 +52,12 @@ def terms_of(study: Study) -> Terms:
     )
 
 
-def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
+def take_part(study: Study, cohort: Cohort, party: Party, forecast: Forecast | None = None) -> Findings:
+    """A site that has made its `forecast` already passes it on."""
     for step in study.steps:
         step.check_sites(party.names)
     party.begin("", agreement.RELEASES)
-    matrices, notices = _agree(study, cohort, party)
+    matrices, notices = _agree(study, cohort, party, forecast)
     left_out = {
         f"{name}:{feature}" if name else feature: reason
         for name, history in matrices.items()
@@ -78,8 +80,8 @@ def take_part(study: Study, cohort: Cohort, party: Party) -> Findings:
     return findings
 
 
-def _agree(study: Study, cohort: Cohort, party: Party) -> tuple[Matrices, list[str]]:
-    agreed, notices = agreement.agree(study, cohort, party)
+def _agree(study: Study, cohort: Cohort, party: Party, forecast: Forecast | None) -> tuple[Matrices, list[str]]:
+    agreed, notices = agreement.agree(study, cohort, party, forecast)
     return {name: History(matched, matched) for name, matched in agreed.items()}, notices
 
 

@@ -167,7 +167,7 @@ def crash():
     from fedomics.network import party
 
     @around(party, "take_part")
-    def _(take_part, study, cohort, gate):
+    def _(take_part, study, cohort, *rest):
         raise RuntimeError(f"{Path.cwd()} {cohort.samples.index[0]}")
 
 

@@ -152,6 +152,8 @@ def test_a_hub_that_poses_as_the_other_sites_shows_in_the_codes(consortium):
     os.write(keyboards[0], b"no\n")
     sites[0].fails("the safety codes differ")
     hub.fails(f"{group.names[0]} did not accept")
+    for site in sites[1:]:  # which nobody has answered
+        site.fails(f"the run has ended: {group.names[0]} did not accept")
     assert not any(released(group, name) for name in group.names)
 
 

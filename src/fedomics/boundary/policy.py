@@ -25,9 +25,6 @@ class Policy(Table):
     def smallest_group(self) -> int:
         return 1 if self.public_data else self.min_group
 
-    def check_run(self, sites: int, exact: bool, normalizations: int, revealing: str) -> None:
-        self.check_terms(Terms("", exact, False, normalizations, revealing), sites)
-
     def check_terms(self, terms: Terms, sites: int) -> None:
         if sites < self.min_sites and not self.public_data:
             raise PolicyError(

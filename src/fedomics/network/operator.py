@@ -1,20 +1,27 @@
 """The person who runs a party."""
 
 import re
+import select
 import shutil
 import sys
 import termios
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TextIO
 
-from fedomics.errors import FedomicsError
+from fedomics.errors import FedomicsError, StoppedError
 from fedomics.text import printable
 
 RESTARTED = "A party has restarted. The study starts again, with new masks."
 
+_LOOK_SECONDS = 0.2
 _ROUND = re.compile(r" \(round \d+\)")
+
+
+class _UnansweredError(FedomicsError):
+    pass
 
 
 class Operator(Protocol):
@@ -30,8 +37,8 @@ class Operator(Protocol):
     def approves_anew(self, description: str) -> bool:
         """A study that adds to earlier ones. Only a person can approve that."""
 
-    def has_compared(self, code: str) -> bool:
-        """Whether the other members read out the same code."""
+    def has_compared(self, code: str, check_alive: Callable[[], None]) -> bool:
+        """Whether the other members read out the same code. Call `check_alive` often: it raises once the run ends."""
 
 
 class Terminal:
@@ -71,21 +78,32 @@ class Terminal:
             )
         return self._ask("Do you approve that too? No ends the study for everyone.")
 
-    def has_compared(self, code: str) -> bool:
+    def has_compared(self, code: str, check_alive: Callable[[], None]) -> bool:
+        def wait_for_a_line() -> None:
+            try:
+                while not select.select([sys.stdin], [], [], _LOOK_SECONDS)[0]:
+                    check_alive()
+            except StoppedError:
+                self.tell("")
+                raise
+
+        question = "Phone the other sites. Do they all read out this code? No ends the run for everyone."
         try:
             termios.tcflush(sys.stdin, termios.TCIFLUSH)  # a key that was pressed while waiting is no answer
-            return self._ask("Phone the other sites. Do they all read out this code? No ends the run for everyone.")
-        except (FedomicsError, termios.error):
+            return self._ask(question, wait_for_a_line)
+        except (_UnansweredError, termios.error):
             raise KeyboardInterrupt from None  # the person has left, and may come back
 
-    def _ask(self, question: str) -> bool:
+    def _ask(self, question: str, wait: Callable[[], None] = lambda: None) -> bool:
         """There is no default: a stray key must neither release data nor end the run."""
         self.clear()
         while True:
+            _write(sys.stdout, f"{question} [yes/no] ")
+            wait()
             try:
-                answer = input(f"{question} [yes/no] ").strip().casefold()
+                answer = input().strip().casefold()
             except (EOFError, OSError):
-                raise FedomicsError("nobody answered, and nothing was sent. Answer at a terminal.") from None
+                raise _UnansweredError("nobody answered, and nothing was sent. Answer at a terminal.") from None
             if answer in ("y", "yes", "n", "no"):
                 return answer.startswith("y")
 
@@ -114,7 +132,7 @@ class Log:
     def approves_anew(self, description: str) -> bool:
         return False
 
-    def has_compared(self, code: str) -> bool:
+    def has_compared(self, code: str, check_alive: Callable[[], None]) -> bool:
         return False
 
 

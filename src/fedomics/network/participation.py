@@ -16,8 +16,8 @@ _PROBES = 40
 _MISSING = -1e300
 
 
-def participation(study: Study, sites: list[str], cohort: Cohort) -> Participation:
-    forecast = Forecast(study, cohort)
+def participation(study: Study, sites: list[str], cohort: Cohort, forecast: Forecast | None = None) -> Participation:
+    forecast = forecast or Forecast(study, cohort)
     # Until the run, the other sites are taken to be like this one.
     columns = forecast.columns(forecast.bases(*(part.values * len(sites) for part in forecast.first_parts())))
     orders = {name: _order(layer) for name, layer in cohort.matrices.items()}

@@ -13,6 +13,7 @@ from fedomics.boundary.roster import COMPENSATOR
 from fedomics.errors import FedomicsError, InputError, PolicyError, StoppedError
 from fedomics.inputs.site import load
 from fedomics.methods.agreement import own_problems
+from fedomics.methods.influence import Forecast
 from fedomics.network.closing import receive_closing
 from fedomics.network.home import Home, RunFolder
 from fedomics.network.operator import RESTARTED, Operator
@@ -44,7 +45,8 @@ class SiteParty:
             raise InputError("\n".join(problems))
         check_folder(out, [step.name for step in plan.study.steps])
         self._ledger = run.ledger(Ledger.new(name, plan.study.name, plan.terms, plan.sites))
-        self._own = participation(plan.study, plan.sites, self._site.cohort)
+        self._forecast = Forecast(plan.study, self._site.cohort)
+        self._own = participation(plan.study, plan.sites, self._site.cohort, self._forecast)
         self._doorkeeper = Doorkeeper(plan, name, self._site.peers, run, operator, values_digest(self._own, plan))
         self.data_digest = data_digest(self._own, self._site.cohort)
 
@@ -97,7 +99,7 @@ class SiteParty:
         trust = self._doorkeeper.trust(session, ledger.has_released)
         gate = Gate(link, self._name, self._plan.terms, self._site.policy, ledger, trust)
         try:
-            findings = take_part(study, self._site.cohort, gate)
+            findings = take_part(study, self._site.cohort, gate, self._forecast)
         finally:
             if gate.influence is not None:
                 for sample, exposure in zip(self._own.samples, gate.influence.to_outsider, strict=True):

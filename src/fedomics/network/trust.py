@@ -60,7 +60,7 @@ class Doorkeeper:
             record.compared = True
         elif self._operator.is_there:
             session.announce(State.COMPARING)
-            if not self._operator.has_compared(code):
+            if not self._operator.has_compared(code, session.check_alive):
                 raise DistrustError("the safety codes differ, so somebody may be posing as a site. No sums were sent.")
             session.announce(State.READY)
             record.compared = True

@@ -89,14 +89,6 @@ class Pages:
         return _templates().get_template(template).render(**self._on_every_page, **content)
 
 
-def render_page(run: Mapping[str, Any], tables: Tables) -> str:
-    return Pages(run, tables).shared()
-
-
-def render_site_page(run: Mapping[str, Any], tables: Tables, *own: Any) -> str:
-    return Pages(run, tables).of_site(*own)
-
-
 def asset(name: str) -> str:
     return files(__package__).joinpath("pages", name).read_text("utf-8")
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fedomics.errors import FedomicsError
 
+_LOOK_SECONDS = 0.2
 _CODE = "Safety code: "
 _AWAITED = re.compile(r"waiting (?:up to .+? )?for (.+?)( and \d+ more)? to (join|come back|compare the safety code)")
 _STEP = re.compile(r"step (\d+) of \d+")
@@ -52,8 +53,8 @@ class Job:
     def approves_anew(self, description: str) -> bool:
         return self._ask("second approval", description)
 
-    def has_compared(self, code: str) -> bool:
-        return self._ask("code", code)
+    def has_compared(self, code: str, check_alive: Callable[[], None]) -> bool:
+        return self._ask("code", code, check_alive)
 
     def answer(self, question: str, yes: bool) -> None:
         with self._changed:
@@ -74,11 +75,14 @@ class Job:
         others = "unknown" if found[2] else "here"
         return {name: awaited if name in found[1].split(", ") else others for name in parties}
 
-    def _ask(self, kind: str, text: str) -> bool:
+    def _ask(self, kind: str, text: str, check_alive: Callable[[], None] = lambda: None) -> bool:
         with self._changed:
             self.question, self._answer = Question(secrets.token_hex(8), kind, text), None
-            self._changed.wait_for(lambda: self._answer is not None or self.is_stopping)
-            self.question = None
+            try:
+                while not self._changed.wait_for(lambda: self._answer is not None or self.is_stopping, _LOOK_SECONDS):
+                    check_alive()
+            finally:
+                self.question = None
             if self.is_stopping:
                 raise KeyboardInterrupt
             return bool(self._answer)
