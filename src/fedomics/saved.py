@@ -13,8 +13,7 @@ import pandas as pd
 
 from fedomics.errors import InputError
 from fedomics.inputs.cohort import Cohort
-from fedomics.inputs.site import load
-from fedomics.inputs.sources import Site, as_source
+from fedomics.inputs.site import Site, as_source, load
 from fedomics.methods.transforms import BatchAdjustment, CountsToLogCpm, Transform
 from fedomics.study.formula import SITE, Kind
 from fedomics.study.rules import FeatureRules, InputRules, SampleRules

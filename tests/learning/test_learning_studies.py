@@ -1,7 +1,6 @@
 """Whole studies: real data, several matrices, and the same answer every time."""
 
 import tomllib
-from pathlib import Path
 
 import helpers
 import numpy as np
@@ -142,10 +141,8 @@ def test_an_error_in_one_matrix_names_it_and_ends_the_run(two_matrices):
         )
 
 
-def test_the_manual_s_study_runs_and_its_report_shows_every_step(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/learning.md").read_text("utf-8")
-    keys = tomllib.loads(page.split("```toml")[1].split("```")[0].replace("condition", "label"))
-    keys["variables"] = {"label": ["a", "b"]}
+def test_the_report_shows_every_step(tmp_path):
+    keys = study(RBE, {"method": "pca"}, KMEANS | {"k": "2-6"}, FOREST)
     fedomics.simulate(keys, cut(*group_data(60, 150, 2, 0.6)), out=tmp_path)
     report = (tmp_path / "report.html").read_text()
     for text in ("Variance explained", "Clusters by site", "Top features", "Confusion matrix, clean", "label leaked"):

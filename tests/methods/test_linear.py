@@ -286,3 +286,39 @@ def test_a_lone_value_cannot_be_solved_from_two_means():
     assert centre == pytest.approx(result["limma"]["t"].loc["p001", "AveExpr"], abs=1e-8)
     shares = result["remove-batch-effect"]["variance"]
     assert shares.loc["p001"].isna().all() and shares.loc["p002"].notna().all()
+
+
+@pytest.mark.parametrize("method", ["limma", "remove-batch-effect", "combat"])
+def test_a_complete_matrix_sends_its_design_once_and_gives_what_it_would_beside_a_gap(method):
+    random, samples = np.random.default_rng(5), sheet()
+    covariates = [f"x{number}" for number in range(12)]
+    samples[covariates] = random.normal(50, 10, (len(samples), len(covariates)))
+    terms = " + ".join(["tissue", *covariates])
+    step = (
+        moderated(method, f"~ plex + {terms}") if method == "limma" else RBE | {"method": method, "keep": f"~ {terms}"}
+    )
+    study = steps(step)
+    study["variables"] = study["variables"] | dict.fromkeys(covariates, "number")
+    complete = pd.DataFrame(random.normal(20, 1, (300, len(samples))), columns=samples.index).rename("p{}".format)
+    unusable = complete.head(1).rename({"p0": "rare"}).where(lambda row: row.isin(row.iloc[0, [0, 20, 40]].tolist()))
+
+    results = [
+        fedomics.simulate(study, intensity_sites(values=values, samples=samples), public_data=True)
+        for values in (complete, pd.concat([complete, unusable]))
+    ]
+    assert_same(*(r["limma"]["t"] if method == "limma" else pooled_table(r, method) for r in results), 1e-10)
+    assert list(results[1][method]["dropped"].index) == ["rare"]
+    assert 2 * results[0].run["bytes_sent"]["a"] < results[1].run["bytes_sent"]["a"]
+
+
+def test_with_many_batches_a_feature_is_centred_where_limma_centres_it():
+    """Forty batches take two words for their presence. The 30th is the last but for the final one."""
+    random, batch = np.random.default_rng(6), np.repeat(np.arange(40), 5)
+    samples = pd.DataFrame({"site": np.array(list("abcd"))[batch // 10], "plex": batch + 10}).rename("s{}".format)
+    values = pd.DataFrame(random.normal(20, 1, (30, 200)), columns=samples.index).rename("p{}".format)
+    values.loc["p1", (batch == 3) | ((batch > 29) & (batch < 39))] = np.nan
+    values.loc["p2", (batch > 29) & (batch < 39)] = np.nan
+    result = fedomics.simulate(steps(RBE | {"keep": "~ 1"}), intensity_sites(values=values, samples=samples))
+    centres = pooled_table(result, RBE["method"]).mean(axis=1)
+    assert centres["p1"] == pytest.approx(values.loc["p1", batch == 29].mean(), abs=1e-12)
+    assert centres["p2"] == pytest.approx(values.loc["p2"].mean(), abs=1e-12)

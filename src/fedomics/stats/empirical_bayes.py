@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, minimize_scalar
 from scipy.special import digamma, fdtr, gammaln, zeta
 
 from fedomics.stats import outliers
@@ -14,6 +13,7 @@ from fedomics.stats.smoothing import lowess, natural_spline_basis, weighted_lowe
 
 _LEAST_DF = 0.01
 _OUTLIER_FDR = 0.3
+_NEWTON_STEPS = 20  # full precision for variances of logs up to 1e6
 
 
 class Prior(NamedTuple):
@@ -63,7 +63,7 @@ def _by_moments(variances: Floats, df: Floats, abundance: Floats | None) -> Prio
     level[~used] = np.interp(abundance[~used], np.sort(x), trend[np.argsort(x)]) if count < len(df) else 0.0
     if excess <= 0:
         return Prior(np.full(len(df), np.maximum(variances[used], floor).mean()) if flat else np.exp(level), np.inf)
-    half_prior_df = brentq(lambda half: _trigamma(half) - excess, 1 / excess, 1 + 1 / excess, xtol=1e-14)
+    half_prior_df = _inverse_trigamma(float(excess))
     return Prior(np.exp(level - _log_bias(half_prior_df)), 2 * half_prior_df)
 
 
@@ -109,6 +109,8 @@ def _without_outliers(variances: Floats, df: Floats, abundance: Floats | None, p
 
 def _by_likelihood(variances: Floats, df: Floats, abundance: Floats | None, trust: Floats) -> Prior:
     """R: fitFDistUnequalDF1, with `trust` as its prior weights."""
+    from scipy.optimize import minimize_scalar  # slow to import, and equal degrees of freedom do without
+
     halves, which = np.unique(df / 2, return_inverse=True)
     variances = np.maximum(variances, 1e-12 * np.median(variances[(variances > 0) & (trust > 0)]))
     logs = np.log(variances) + _log_bias(halves)[which]
@@ -143,3 +145,15 @@ def _log_bias(half_df: Floats | float) -> Floats:
 
 def _trigamma(x: Floats | float) -> Floats:
     return zeta(2, x)
+
+
+def _inverse_trigamma(target: float) -> float:
+    """Newton's method on 1 / trigamma, which is nearly straight (Smyth 2004).
+
+    >>> round(_inverse_trigamma(np.pi**2 / 6), 12)
+    1.0
+    """
+    x = 0.5 + 1 / target
+    for _ in range(_NEWTON_STEPS):
+        x -= zeta(2, x) * (1 - zeta(2, x) / target) / (2 * zeta(3, x))
+    return float(x)

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 
 from fedomics.stats.arrays import Floats
 from fedomics.stats.distributions import f_quantile, log_f_density, log_f_tail
@@ -25,6 +24,7 @@ def winsorized_moments(df: float, prior_df: float) -> tuple[float, float]:
 
 def match_winsorized_variance(variance: float, df: float, least: float) -> float:
     """The prior degrees of freedom, no fewer than `least`, at which log F has this winsorised variance."""
+    from scipy.optimize import brentq  # slow to import, and only robust estimates need it
 
     def excess(inverse: float) -> float:
         return winsorized_moments(df, 1 / inverse if inverse else np.inf)[1] - variance

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from fedomics.stats.arrays import Floats
+from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.threads import in_parallel
 
 
 def scale_factors(method: str, counts: Floats, sizes: Floats, reference: Floats) -> Floats:
     """Each sample's factor, before they are centred. Genes at which the reference is zero take no part."""
     if method == "TMM":
-        return np.array(
-            in_parallel(lambda i: trimmed_mean_of_ratios(counts[i], sizes[i], reference), range(len(sizes)))
-        )
+        return _trimmed_means_of_ratios(counts, sizes, reference)
     used = reference > 0
     if method == "RLE":
         return np.median(counts[:, used] / reference[used], axis=1) / sizes
@@ -28,31 +26,37 @@ def log_cpm(counts: Floats, added: Floats, sizes: Floats) -> Floats:
     return logs
 
 
-def trimmed_mean_of_ratios(counts: Floats, size: float, reference: Floats) -> float:
+def _trimmed_means_of_ratios(counts: Floats, sizes: Floats, reference: Floats) -> Floats:
     """TMM: the weighted mean log ratio, without the 30% most extreme ratios and 5% most extreme abundances each way.
 
-    R: edgeR's calcNormFactors for one sample against its reference column.
+    R: edgeR's calcNormFactors, for each sample against its reference column.
     """
-    reference_size = reference.sum()
-    both = (counts > 0) & (reference > 0)
-    counts, reference = counts[both], reference[both]
-    ratios = counts / reference
-    middle = np.flatnonzero(_in_the_middle(ratios, 0.3) & _in_the_middle(counts * reference, 0.05))
-    variances = 1 / counts[middle] - 1 / size + 1 / reference[middle] - 1 / reference_size
-    if not len(middle) or variances.min() <= 0:
-        return 1.0
-    return float(np.exp(np.average(np.log(ratios[middle]), weights=1 / variances)) * reference_size / size)
+    reference_size, divisors = reference.sum(), np.where(reference > 0, reference, np.inf)
+    reference_variances = 1 / divisors - 1 / reference_size
+
+    def factor(sample: Floats, size: float) -> float:
+        ratios = sample / divisors  # like the products, zero for a gene that either lacks
+        middle = np.flatnonzero(_in_the_middle(ratios, 0.3) & _in_the_middle(sample * reference, 0.05))
+        variances = 1 / sample[middle] - 1 / size + reference_variances[middle]
+        if not len(middle) or variances.min() <= 0:
+            return 1.0
+        weights = 1 / variances
+        return float(np.exp(weights @ np.log(ratios[middle]) / weights.sum()) * reference_size / size)
+
+    return np.array(in_parallel(lambda i: factor(np.asarray(counts[i], float), sizes[i]), range(len(sizes))))
 
 
-def _in_the_middle(values: Floats, trim: float) -> np.ndarray:
-    """Which values' ranks, with ties averaged, survive trimming both ends."""
-    if not len(values):
-        return np.zeros(0, bool)
+def _in_the_middle(values: Floats, trim: float) -> Bools:
+    """Which of the positive values' ranks, with ties averaged, survive trimming both ends."""
     ordered = np.sort(values)
-    lowest = int(len(values) * trim) + 1
-    highest = len(values) + 1 - lowest
-    edges = ordered[[lowest - 1, highest - 1]]
-    ranks = (ordered.searchsorted(edges) + 1 + ordered.searchsorted(edges, "right")) / 2
-    low_survives, high_survives = (ranks >= lowest) & (ranks <= highest)
-    above = values >= edges[0] if low_survives else values > edges[0]
-    return above & (values <= edges[1] if high_survives else values < edges[1])
+    ordered = ordered[ordered.searchsorted(0.0, "right") :]
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    lowest = int(len(ordered) * trim) + 1
+    highest = len(ordered) + 1 - lowest
+
+    def survives(edge: float) -> bool:
+        return bool(lowest <= (ordered.searchsorted(edge) + 1 + ordered.searchsorted(edge, "right")) / 2 <= highest)
+
+    low, high = ordered[lowest - 1], ordered[highest - 1]
+    return (values >= low if survives(low) else values > low) & (values <= high if survives(high) else values < high)

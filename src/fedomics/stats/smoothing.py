@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from fedomics.stats.arrays import Floats
+from fedomics.stats.arrays import Floats, Ints
+
+_CELLS = 4096
 
 
 def local_mean(x: Floats, rows: Floats, span: float) -> Floats:
@@ -85,6 +87,27 @@ def lowess(x: Floats, y: Floats, span: float) -> tuple[Floats, Floats]:
             break
         trust = np.maximum(1 - (misses / limit) ** 2, 0) ** 2
     return centres, fitted
+
+
+class BrokenLine:
+    """`np.interp` for very many points. A fine grid finds each one's segment, in place of a binary search."""
+
+    def __init__(self, corners: Floats, heights: Floats) -> None:
+        self._corners, self._ends, self._heights = corners, np.append(corners[1:], np.inf), heights
+        self._slopes = np.append(np.diff(heights) / np.diff(corners), 0.0)
+        self._per_cell = _CELLS / (np.ptp(corners) or 1.0)
+        crowds = np.bincount(self._cell(corners[1:]), minlength=_CELLS + 1)
+        self._first_segment, self._most_corners = np.cumsum(crowds) - crowds, crowds.max()
+
+    def at(self, x: Floats) -> Floats:
+        x = x.clip(self._corners[0], self._corners[-1])
+        segment = self._first_segment.take(self._cell(x))
+        for _ in range(self._most_corners):
+            segment += x >= self._ends.take(segment)
+        return self._slopes.take(segment) * (x - self._corners.take(segment)) + self._heights.take(segment)
+
+    def _cell(self, x: Floats) -> Ints:
+        return ((x - self._corners[0]) * self._per_cell).astype(np.int64)
 
 
 def natural_spline_basis(x: Floats, columns: int) -> Floats:

@@ -36,20 +36,6 @@ def cholesky(matrices: Floats, floor: float) -> Bools:
     return floored
 
 
-def pseudo_inverse(matrices: Floats, least: Floats) -> tuple[Floats, Bools]:
-    """Invert symmetric matrices by sweeping, as R's lm does: a column is skipped if the earlier ones leave it no more
-    than `least`. Skipped rows and columns are zero. Also returns which columns were kept, as [size, genes]."""
-    swept, kept = matrices.copy(), np.empty(matrices.shape[1:], bool)
-    for j in range(len(swept)):
-        kept[j] = swept[j, j] > least[j]
-        inverse = kept[j] / np.where(kept[j], swept[j, j], 1.0)
-        column = swept[j] * inverse
-        swept -= swept[j][:, None] * column
-        swept[j] = swept[:, j] = column
-        swept[j, j] = -inverse
-    return -swept, kept
-
-
 def solve_lower(lower: Floats, right: Floats) -> Floats:
     """Solve lower @ x = right, for [size, genes] or [size, columns, genes]."""
     solved = np.empty_like(right)

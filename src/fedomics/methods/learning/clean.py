@@ -7,15 +7,16 @@ fold's coefficients, whose differences can be one patient. This way opens no mor
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.history import History, Matrices
 from fedomics.methods.linear import combat, remove_batch_effect
+from fedomics.methods.linear.batches import Batches
 from fedomics.methods.together import Answer, together
-from fedomics.study.formula import Formula, variables_in
+from fedomics.study.formula import Formula, formula_text, variables_in
 from fedomics.study.schema import Study
+from fedomics.study.steps import Correction
 
 RELEASES = (*remove_batch_effect.RELEASES, *combat.RELEASES)
 
@@ -54,13 +55,18 @@ def leak_notices(label: str | None, study: Study, matrices: Matrices) -> list[st
 def _corrected_without(label: str, study: Study, history: History, sites: Sites) -> Cohort:
     if not leak_notices(label, study, {"": history}):
         return history.cohort
-    cohort = history.uncorrected.take(history.uncorrected.features.get_indexer(history.cohort.features))
-    for step in history.corrections:
-        terms = [term for term in Formula.parse(step.keep, study.kept_variables).shared_terms if label not in term]
-        keep = " + ".join(["~ 1", *(":".join(f"`{name}`" for name in term) for term in terms)])
-        blind = step.model_copy(update={"keep": keep})
-        keys: dict[str, Any] = {name: getattr(study, name) for name in Study.model_fields}
-        keys["steps"] = [blind if other is step else other for other in study.steps]
+    cohort, steps = history.uncorrected, history.corrections
+    if len(history.cohort.features) < len(cohort.features):
+        cohort = cohort.take(cohort.features.get_indexer(history.cohort.features))
+    # No design depends on the values, so a chain of corrections needs one round for them all.
+    designs = together(sites, [partial(Batches.of, step, _without(label, step, study), cohort) for step in steps])
+    for step, batches in zip(steps, designs, strict=True):
         method = combat if step.method == "combat" else remove_batch_effect
-        cohort = method.run(blind, Study.model_construct(**keys), cohort, sites, reported=False).cohort or cohort
+        correct = method.prepare(step, study, cohort, batches, sites)[1]
+        cohort = correct(sites).cohort
     return cohort
+
+
+def _without(label: str, step: Correction, study: Study) -> Formula:
+    terms = [term for term in Formula.parse(step.keep, study.kept_variables).shared_terms if label not in term]
+    return Formula.parse(formula_text([*terms, (step.batch,)]), study.kept_variables)

@@ -70,7 +70,7 @@ def grow_forests(
 
         sites.phase(f"level {depth + 1}")
         staying = counted[node, truth[sample]] > 0
-        node, sample = np.searchsorted(growing, node[staying]), sample[staying]
+        node, sample = (np.cumsum(counted.any(axis=1)) - 1)[node[staying]], sample[staying]
         packed = _count(levels, order, plans, node * classes + truth[sample], sample, classes, candidates)
         site_level, other = np.split(packed, [np.searchsorted(tree[growing], without_site * step.trees)])
         parts = [NODE_COUNTS_WITHOUT_SITE.of(site_level)] * bool(len(site_level)) + [NODE_COUNTS.of(other)] * bool(

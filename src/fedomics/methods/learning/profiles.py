@@ -11,9 +11,10 @@ from fedomics.boundary.sites import Group, Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.agreement import of_matrix
 from fedomics.methods.features import sites_needed
-from fedomics.methods.linear.coverage import drop, fewest_values, require_features
+from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.screen import Screen
 from fedomics.stats.arrays import Floats, Ints
-from fedomics.stats.threads import in_blocks
+from fedomics.stats.patterns import by_blocks
 from fedomics.study.formula import Formula
 
 RELEASES = (GROUP_SIZES, COVERAGE, FEATURE_MOMENTS)
@@ -61,14 +62,14 @@ def survey(layers: dict[str, Cohort], formula: Formula, least_share: float, site
     groups = [Group(*group) for group in zip(members, own_sizes, sizes, strict=True)]
     sites.admit(groups)
 
-    own_counts, *own_moments = np.hstack(in_blocks(lambda block: _moments(values[:, block]), *values.shape))
+    own_counts, *own_moments = by_blocks(lambda block: _moments(values[:, block]), *values.shape)
     counts, holders = sites.sum(COVERAGE.of(own_counts), COVERAGE.of(own_counts > 0))
-    least, reasons = min(fewest_values(sites), sizes[0]), np.full(len(features), "", object)
-    reasons[counts < least] = f"under {least} values"
-    reasons[holders < sites_needed(sites)] = f"measured at fewer than {sites_needed(sites)} sites"
-    reasons[counts < least_share * sizes[0]] = MISSING if least_share == 1 else "missing in most samples"
-    _require_each(list(layers), matrix, reasons, sites)
-    counts = counts[reasons == ""]
+    least, screen = min(fewest_values(sites), sizes[0]), Screen(len(features))
+    screen.drop(counts < least_share * sizes[0], MISSING if least_share == 1 else "missing in most samples")
+    screen.drop(holders < sites_needed(sites), f"measured at fewer than {sites_needed(sites)} sites")
+    screen.drop(counts < least, f"under {least} values")
+    _require_each(list(layers), matrix, screen, sites)
+    covered, counts = screen.kept, counts[screen.kept]
 
     def spread(sums: Floats, squares: Floats) -> tuple[Floats, Floats]:
         about_mean = squares - sums**2 / counts
@@ -76,33 +77,27 @@ def survey(layers: dict[str, Cohort], formula: Formula, least_share: float, site
             np.where(about_mean > 1e-12 * (squares + 1), about_mean, 0) / (counts - 1 + 1e-300)
         )
 
-    means, deviations = sites.sum_then(spread, *(FEATURE_MOMENTS.of(part[reasons == ""]) for part in own_moments))
+    means, deviations = sites.sum_then(spread, *(FEATURE_MOMENTS.of(part[covered]) for part in own_moments))
     varies = deviations > 0
-    drop(reasons, ~varies, "the same in all samples")
-    _require_each(list(layers), matrix, reasons, sites)
-    kept, complete = reasons == "", bool((counts[varies] == sizes[0]).all())
+    screen.drop(~varies, "the same in all samples", among=covered)
+    _require_each(list(layers), matrix, screen, sites)
+    kept, complete = screen.kept, bool((counts[varies] == sizes[0]).all())
     values = values if kept.all() else values.compress(kept, axis=1)
     moments = means[varies], deviations[varies]
-    return Profiles(features[kept], values, matrix[kept], *moments, complete, groups, features, reasons)
+    return Profiles(features[kept], values, matrix[kept], *moments, complete, groups, features, screen.reasons)
 
 
-def _require_each(names: list[str], matrix: Ints, reasons: np.ndarray, sites: Sites) -> None:
+def _require_each(names: list[str], matrix: Ints, screen: Screen, sites: Sites) -> None:
     """A matrix that lost all its features would otherwise drop out unnoticed."""
-
-    def require(name: str, _: Sites) -> None:
-        own = reasons[matrix == names.index(name)]
-        require_features(
-            np.where(own == MISSING, f'{MISSING}. Set missing = "mean" in this step to fill the gaps', own)
-        )
-
+    advice = {MISSING: 'Set missing = "mean" in this step to fill the gaps.'}
     for name in names:
-        of_matrix(require, name, sites)
+        of_matrix(lambda name, _: screen.require(among=matrix == names.index(name), advice=advice), name, sites)
 
 
-def _moments(values: Floats) -> Floats:
-    counts, sums = np.full(values.shape[1], len(values)), values.sum(axis=0)
+def _moments(values: Floats) -> list[Floats]:
+    counts, sums = np.full(values.shape[1], float(len(values))), values.sum(axis=0)
     if np.isnan(sums).any():
         missing = np.isnan(values)
         values = np.where(missing, 0.0, values)
         counts, sums = counts - missing.sum(axis=0), values.sum(axis=0)
-    return np.array([counts, sums, np.einsum("sg,sg->g", values, values)])
+    return [counts, sums, np.einsum("sg,sg->g", values, values)]

@@ -1,89 +1,99 @@
 """The model that both corrections fit: an effect per batch, beside the terms to keep."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from fedomics.boundary.releases import CENTRES, DESIGN_BY_FEATURE, NORMAL_EQUATIONS, Part
+from fedomics.boundary.releases import CENTRES, DESIGN_BY_FEATURE, NORMAL_EQUATIONS
 from fedomics.boundary.sites import Sites
-from fedomics.methods.linear import batches as batch_releases
-from fedomics.methods.linear import model as model_releases
-from fedomics.methods.linear.batches import Batches, Survey
-from fedomics.methods.linear.coverage import count_values
-from fedomics.methods.linear.model import NO_INFORMATION, LinearFit, fit
+from fedomics.inputs.cohort import Cohort
+from fedomics.methods.linear import batches, model, survey
+from fedomics.methods.linear.coverage import VETOED
+from fedomics.methods.linear.model import LinearFit, fit
+from fedomics.methods.linear.survey import Survey
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Bools, Floats
+from fedomics.stats.patterns import by_blocks, of_block, only
+from fedomics.stats.threads import in_blocks
 
-RELEASES = (*batch_releases.RELEASES, DESIGN_BY_FEATURE, NORMAL_EQUATIONS, *model_releases.RELEASES, CENTRES)
+RELEASES = (*batches.RELEASES, *survey.RELEASES, *model.RELEASES, DESIGN_BY_FEATURE, NORMAL_EQUATIONS, CENTRES)
 
 
 class BatchFit(NamedTuple):
     """values = effects[batch] + kept_columns @ kept + residuals. Features are on the last axis."""
 
-    kept_columns: Floats  # [own samples, columns]
     kept: Floats  # [columns]
     effects: Floats  # [known batches]
     centre: Floats  # the weighted mean of all batches' effects
-    residual_squares: Floats
-    variances: Floats
-    rank: Floats
-    vetoed: Bools
-
-    def typical_values(self) -> Floats:
-        """What a corrected sample with this site's average kept effects would have."""
-        return self.centre + self.kept_columns.sum(axis=0) / max(len(self.kept_columns), 1) @ self.kept
+    kept_sums: Floats  # [2]: the sum of `kept_columns @ kept` over own values, and of its squares
+    linear: LinearFit
 
     def only(self, features: Bools) -> "BatchFit":
-        return BatchFit(self.kept_columns, *(array.compress(features, axis=-1) for array in self[1:]))
+        return BatchFit._make([*(only(array, features) for array in self[:-1]), self.linear.only(features)])
+
+    def typical_values(self, kept_columns: Floats) -> Floats:
+        """What a corrected sample with this site's average kept effects would have."""
+        return self.centre + kept_columns.sum(axis=0) / max(len(kept_columns), 1) @ self.kept
 
 
-def fit_batches(survey: Survey, batches: Batches, weights: Floats, sites: Sites) -> BatchFit:
-    """`weights` is [known batches, covered features]. The means of local batches are summed with these weights only."""
-    return _fit(survey, batches, weights, sites)[0]
+class Corrected(NamedTuple):
+    """What a method did, to the features that it kept."""
+
+    cohort: Cohort
+    fitted: BatchFit
+    shift: Floats  # [known batches]: a new sample becomes value * scale + shift
+    scale: Floats
+    left_over: tuple[Floats, Floats] | None = None  # each batch's mean about the centre; own residual squares
+    notices: tuple[str, ...] = ()
 
 
-def fit_batches_and_find_confounded(
-    survey: Survey, batches: Batches, weights: Floats, present: Floats, sites: Sites
-) -> tuple[BatchFit, Bools]:
-    """Also finds the features for which the kept columns have a higher rank alone than beside the batches.
+def fit_batches(found: Survey, weights: Floats, sites: Sites) -> BatchFit:
+    """Fit the features that the screen has kept so far, and drop from it those that a site vetoes.
 
-    `present` counts the batches that have values for each feature.
+    `weights` is [known batches, patterns]. The means of local batches are summed with these weights only.
     """
-    values, covered = survey.model.values, survey.coverage.reasons == ""
-    columns = np.column_stack([np.ones(len(values)), batches.kept_columns])
-    pairs = np.tril_indices(columns.shape[1])
-    own_products = count_values(values, (columns[:, pairs[0]] * columns[:, pairs[1]]).T)[:, covered]
-    fitted, linear = _fit(survey, batches, weights, sites, DESIGN_BY_FEATURE.of(own_products))
+    sites.phase("fitting")
+    groups, columns, observed = found.batches.groups, found.batches.kept_columns, found.observed
+    covered, shares = found.screen.kept, 1 / np.maximum(found.own_counts, 1)
+    equations, veto = found.coverage.equations.only(covered), only(found.coverage.veto, covered)
 
-    def confounded() -> Bools:
-        products = stacked.symmetric(linear.alongside[0])
-        rank_alone = stacked.pseudo_inverse(products, NO_INFORMATION * np.einsum("iig->ig", products))[1].sum(axis=0)
-        return np.asarray(fitted.rank - present * batches.shared < rank_alone - 1)
+    def mean_columns(block: slice) -> list[Floats]:
+        return [columns.T @ (observed.weights(block) * groups.spread(of_block(weights, block) * shares[:, block]))]
 
-    return fitted, sites.once(confounded)
-
-
-def _fit(survey: Survey, batches: Batches, weights: Floats, sites: Sites, *others: Part) -> tuple[BatchFit, LinearFit]:
-    design, model, veto = batches.design, survey.model.only(survey.coverage.reasons == ""), survey.coverage.veto
-    if batches.shared:
-        linear = fit(model, design, NORMAL_EQUATIONS, sites, *others, veto=veto)
-        coefficients, is_kept = design.to_formula @ linear.coefficients, batches.is_kept
-        rows = [[not c.term or c.levels == (label,) for c in batches.formula.columns] for label in batches.labels]
-        kept, effects = coefficients[is_kept], (np.array(rows) & ~is_kept) @ coefficients
-        centre = stacked.dot(weights, effects)
+    if found.batches.shared:
+        linear = fit(equations, sites, veto=veto)
+        kept, effects = found.batches.split(linear.coefficients)
+        centre = stacked.dot(only(weights, covered), effects)
     else:
-        means = np.einsum("kg,kcg->cg", weights, model.sums.group_means)
-        linear = fit(
-            model,
-            design,
-            NORMAL_EQUATIONS,
-            sites,
-            *others,
-            DESIGN_BY_FEATURE.of(means[:-1]),
-            CENTRES.of(means[-1]),
-            veto=veto,
+        (means,) = by_blocks(lambda block: [groups.sum(observed.read(block)[0])], *observed.values.shape)
+        means = only(means, covered) * only(shares, covered)
+        parts = (
+            DESIGN_BY_FEATURE.of(only(by_blocks(mean_columns, *observed.seen.shape)[0], covered)),
+            CENTRES.of(stacked.dot(only(weights, covered), means)),
         )
-        kept, effects = linear.coefficients, model.local_coefficients(linear.coefficients)[0]
-        centre = linear.alongside[-1] - stacked.dot(linear.alongside[-2], kept)
-    spreads = linear.residual_squares, linear.variances
-    return BatchFit(batches.kept_columns, kept, effects, centre, *spreads, linear.rank, linear.vetoed), linear
+        linear = fit(equations, sites, *parts, veto=veto)
+        kept = linear.coefficients
+        centre = linear.alongside[1] - stacked.dot(linear.alongside[0], kept)
+
+    seen = only(observed.seen, covered)
+
+    def sum_kept_effects(block: slice) -> tuple[Floats, Floats]:
+        expected = columns @ kept[:, block]
+        expected *= of_block(seen, block)
+        return groups.sum(expected), stacked.dot(expected, expected)
+
+    by_batch, squares = by_blocks(sum_kept_effects, len(columns), len(centre))
+    if not found.batches.shared:
+        effects = means - by_batch * only(shares, covered)
+    found.screen.drop(linear.vetoed, VETOED, among=covered)
+    return BatchFit(kept, effects, centre, np.array([by_batch.sum(axis=0), squares]), linear)
+
+
+def rewrite(cohort: Cohort, reasons: np.ndarray, change: Callable[[Floats, slice, Floats], object]) -> Cohort:
+    """The features without a reason. `change` is given a block's values, its place, and where to write the new ones."""
+    kept = cohort.without(reasons)
+    changed = np.empty(kept.values.shape) if kept is cohort else kept.values  # which is then a copy already
+    in_blocks(lambda block: change(kept.values[:, block], block, changed[:, block]), *changed.shape)
+    return replace(kept, values=changed)

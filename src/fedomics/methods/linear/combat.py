@@ -1,72 +1,68 @@
 """`combat`: adjust each batch's mean and variance, shrunk towards their averages over features."""
 
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from fedomics.boundary.releases import BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PARTS
+from fedomics.boundary.releases import BATCH_FAULTS, BATCH_SPREADS
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods.linear import batch_model
-from fedomics.methods.linear import picture as picture_releases
+from fedomics.methods.linear import batch_model, reporting
+from fedomics.methods.linear.batch_model import BatchFit, Corrected, fit_batches, rewrite
 from fedomics.methods.linear.batches import Batches
-from fedomics.methods.linear.coverage import VETOED, drop, require_features
-from fedomics.methods.linear.picture import Picture
-from fedomics.methods.linear.variance import report_correction
+from fedomics.methods.linear.survey import Survey, survey_batches
 from fedomics.methods.outcome import Outcome
-from fedomics.methods.transforms import BatchAdjustment
+from fedomics.methods.screen import Screen
 from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.combat import shrink_batch
+from fedomics.stats.patterns import by_blocks, only
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction
 
-RELEASES = (*batch_model.RELEASES, *picture_releases.RELEASES, BATCH_FAULTS, BATCH_SPREADS, VARIANCE_PARTS)
+RELEASES = (*batch_model.RELEASES, *reporting.RELEASES, BATCH_SPREADS)
 
 
-def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, reported: bool = True) -> Outcome:
+def run(step: Correction, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     """R: sva's parametric ComBat. A feature needs two values in every batch, and every kept coefficient.
 
-    The priors are over features within one batch, so a site shrinks its own batches and sends nothing about them.
+    Releases, for each feature: the normal equations of the kept terms, and its mean. The priors are over features
+    within one batch, so a site shrinks its own batches and sends nothing about them. Batches that span sites release
+    their spreads. The report adds shares of variance and a blurred picture.
     """
-    sites.phase("design")
     batches = Batches.of(step, study.formulas[step.model], cohort, sites)
-    design = batches.design
+    return reporting.with_report(*prepare(step, study, cohort, batches, sites), study, sites)
 
-    sites.phase("coverage")
-    own_counts = batches.own_counts(cohort)
-    own_faults = BATCH_FAULTS.of(_faults(cohort.values, own_counts, batches))
-    survey = batches.survey(cohort, own_counts, sites, own_faults)
-    (reasons, totals, veto, ((sparse, constant), _), _), counts = survey.coverage, survey.counts
-    sparse = np.asarray((counts < 2).any(axis=0) if batches.shared else sparse > 0)[reasons == ""]
-    drop(reasons, sparse, "under 2 values in some batch")
-    require_features(reasons, least=2)
-    survey = survey._replace(coverage=survey.coverage._replace(veto=veto[~sparse]))
 
-    sites.phase("fitting")
-    picture = Picture(study if reported else None, cohort, survey, batches, sites)
-    covered = reasons == ""
-    weights = np.repeat(batches.sizes[:, None] / design.samples, covered.sum(), axis=1)
-    fitted = picture.beside_fit(partial(batch_model.fit_batches, survey, batches, weights), sites)
-    drop(reasons, fitted.vetoed, VETOED)
-    drop(
-        reasons, fitted.rank[~fitted.vetoed] < len(design.squares), "its values cannot estimate every kept coefficient"
-    )
-    require_features(reasons, least=2)
-    kept, fitted = cohort.without(reasons), fitted.only(reasons[covered] == "")
-    counts, values_in_all, constant = (array[..., reasons == ""] for array in (counts, totals[0], constant > 0))
+def prepare(
+    step: Correction, study: Study, cohort: Cohort, batches: Batches, sites: Sites
+) -> tuple[Survey, Callable[[Sites], Corrected]]:
+    """Find where the values are. Returns that, and the rest of the correction."""
+    survey, (sparse, constant) = survey_batches(cohort, batches, partial(_find_faults, cohort.values, batches), sites)
+    survey.screen.drop(sparse | (survey.counts < 2).any(axis=0) & batches.shared, "under 2 values in some batch")
+    survey.screen.require(2)
+    return survey, partial(_correct, survey, constant)
 
-    biology = fitted.kept_columns @ fitted.kept
-    residuals = kept.values - biology - fitted.effects[batches.of_sample]
-    squares = batches.members @ np.fmax(np.square(residuals), 0.0)  # fmax makes missing values zero
-    if batches.shared:
-        squares, constant = _pool_spreads(squares, np.nan_to_num(residuals + biology), counts, batches, sites)
+
+def _correct(survey: Survey, constant: Bools, sites: Sites) -> Corrected:
+    batches, screen, covered = survey.batches, survey.screen, survey.screen.kept
+    design, groups, columns = batches.design, batches.groups, batches.kept_columns
+
+    fitted = fit_batches(survey, batches.sizes[:, None] / design.samples, sites)
+    screen.drop(fitted.linear.rank < len(design.squares), "its values cannot estimate every kept coefficient", covered)
+    screen.require(2)
+    fitted = fitted.only(screen.kept[covered])
+    counts = np.broadcast_to(only(survey.counts, screen.kept), fitted.effects.shape)
+    own_squares, squares, flat = _spreads(survey, fitted, counts, sites)
 
     # As in sva, a feature that is constant in a batch stays as it is, and any missing value changes the divisor.
-    adjusted = ~constant & (fitted.residual_squares > 0)
-    require_features(np.where(adjusted, "", "constant in some batch"), least=2)
-    complete = (values_in_all[adjusted] == design.samples).all()
-    deviation = np.sqrt(fitted.residual_squares / (values_in_all - (not complete)))[adjusted]
+    adjusted = ~constant[screen.kept] & ~flat & (fitted.linear.residual_squares > 0)
+    varying = Screen(len(adjusted))
+    varying.drop(~adjusted, "constant in some batch")
+    varying.require(2)
+    values_in_all = only(only(survey.coverage.counts[0], screen.kept), adjusted)
+    divisor = values_in_all - (values_in_all < design.samples).any()
+    deviation = np.sqrt(fitted.linear.residual_squares[adjusted] / divisor)
 
     level, scale = np.tile(fitted.centre, (len(counts), 1)), np.ones(counts.shape)
     for batch, effects in enumerate(fitted.effects):
@@ -75,40 +71,51 @@ def run(step: Correction, study: Study, cohort: Cohort, sites: Sites, reported: 
         level[batch, adjusted] += shift * deviation
         scale[batch, adjusted] = variance**-0.5
 
-    residuals += (fitted.effects - level)[batches.of_sample]
-    residuals *= scale[batches.of_sample]
-    corrected = np.where(adjusted, residuals + biology + fitted.centre, kept.values)
+    def adjust(old: Floats, block: slice, new: Floats) -> None:
+        biology, unchanged = columns @ fitted.kept[:, block], old[:, ~adjusted[block]]
+        standardized = (old - biology - groups.spread(level[:, block])) * groups.spread(scale[:, block])
+        np.add(standardized, biology + fitted.centre[block], new)
+        new[:, ~adjusted[block]] = unchanged
 
-    after = replace(kept, values=corrected)
-    if not reported:
-        return Outcome(cohort=after)
-    outcome = report_correction(kept.values, after, batches, fitted, survey, picture, sites)
-    outcome.list_dropped(cohort.features, reasons)
-    if unchanged := int(np.sum(~adjusted)):
-        outcome.notices.append(f"features that are constant in some batch, and were left as they are: {unchanged:,}.")
+    after = rewrite(survey.cohort, screen.reasons, adjust)
     # A new sample has no labels, so it is scaled about the average kept effect here.
-    typical = fitted.typical_values()
+    typical = fitted.typical_values(columns)
     shift = typical - (level + typical - fitted.centre) * scale
-    outcome.transform = BatchAdjustment(kept.features, step.batch, batches.labels, shift, scale, typical)
-    return outcome
+    left_over = (fitted.effects - level) * scale, np.sum(own_squares * scale**2, axis=0)
+    notice = f"features that are constant in some batch, and were left as they are: {np.sum(~adjusted):,}."
+    return Corrected(after, fitted, shift, scale, left_over, () if adjusted.all() else (notice,))
 
 
-def _faults(values: Floats, own_counts: Floats, batches: Batches) -> Floats:
-    """For each feature, how many of this site's local batches have under two values, and how many only equal ones."""
-    faults = np.zeros((2, values.shape[1]))
-    for batch in range(0 if batches.shared else len(own_counts)):
-        faults += own_counts[batch] < 2, np.ptp(values[batches.of_sample == batch], axis=0) == 0
-    return faults
+def _find_faults(values: Floats, batches: Batches, own_counts: Floats, sites: Sites) -> tuple[Bools, Bools]:
+    """The features for which some local batch has under two values, and those for which one has only equal values."""
+    groups, first = batches.groups, np.unique(batches.groups.labels, return_index=True)[1]
+
+    def count_constant(block: slice) -> list[Floats]:
+        return [np.sum(groups.sum(values[:, block] != groups.spread(values[first, block])) == 0, axis=0)]
+
+    (constant,) = [np.zeros(values.shape[1])] if batches.shared else by_blocks(count_constant, *values.shape)
+    parts = BATCH_FAULTS.of(np.sum(own_counts < 2, axis=0)), BATCH_FAULTS.of(constant)
+    return sites.sum_then(lambda sparse, constant: (sparse > 0, constant > 0), *parts)
 
 
-def _pool_spreads(
-    own_squares: Floats, centred: Floats, counts: Floats, batches: Batches, sites: Sites
-) -> tuple[Floats, Bools]:
-    """For batches that span sites: each one's residual squares, and the features that are constant in one."""
+def _spreads(survey: Survey, fitted: BatchFit, counts: Floats, sites: Sites) -> tuple[Floats, Floats, Bools]:
+    """Each batch's residual squares, here and over all sites; and the features that are constant in a shared batch."""
+    batches, groups, kept = survey.batches, survey.batches.groups, np.flatnonzero(survey.screen.kept)
+
+    def sums(block: slice) -> list[Floats]:
+        centred = survey.cohort.values.take(kept[block], axis=1) - groups.spread(fitted.effects[:, block])
+        residuals = centred - batches.kept_columns @ fitted.kept[:, block]
+        squares = groups.sum(np.fmax(np.square(residuals), 0.0))  # fmax makes missing values zero
+        if not batches.shared:
+            return [squares]
+        centred = np.nan_to_num(centred)
+        return [squares, groups.sum(centred), groups.sum(np.square(centred))]
 
     def judge(squares: Floats, sums: Floats, plain_squares: Floats) -> tuple[Floats, Bools]:
         flat = plain_squares - sums**2 / counts <= 1e-13 * plain_squares + 1e-18
         return squares, np.asarray((flat & (counts == batches.sizes[:, None])).any(axis=0))
 
-    own = own_squares, batches.members @ centred, batches.members @ np.square(centred)
-    return sites.sum_then(judge, *map(BATCH_SPREADS.of, own))
+    own = by_blocks(sums, len(groups.labels), len(kept))
+    if not batches.shared:
+        return own[0], own[0], np.zeros(len(kept), bool)
+    return own[0], *sites.sum_then(judge, *map(BATCH_SPREADS.of, own))

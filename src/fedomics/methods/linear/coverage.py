@@ -6,18 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedomics.boundary.releases import COVERAGE, ROUGH_DESIGN, Part
+from fedomics.boundary.releases import COVERAGE, GAPS, ROUGH_DESIGN, Part
 from fedomics.boundary.sites import Group, Sites
-from fedomics.errors import StudyError
 from fedomics.methods.design import Design
 from fedomics.methods.features import sites_needed
+from fedomics.methods.linear.model import Equations
+from fedomics.methods.screen import Screen
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Bools, Floats
-from fedomics.stats.linear import LinearModel
-from fedomics.stats.threads import in_blocks
+from fedomics.stats.linear import LinearModel, design_sums, value_sums
+from fedomics.stats.normal_equations import Factor, eigenvalue_bound
+from fedomics.stats.patterns import Observed, by_blocks, only
 from fedomics.study.formula import Formula
 
-RELEASES = (COVERAGE, ROUGH_DESIGN)
+RELEASES = (GAPS, COVERAGE, ROUGH_DESIGN)
 VETOED = "its missing values leave a coefficient resting on one sample"
 
 _FEWEST_VALUES = 5
@@ -27,47 +29,76 @@ _FAINT = 0.04  # information that the rounding of ROUGH_DESIGN could make up
 
 
 class Coverage(NamedTuple):
-    reasons: np.ndarray  # why each feature is left out, or ""
-    counts: Floats  # [design's groups, features] over all sites; the first group is all samples
-    veto: Bools  # of the other features, those whose sums this site will not let be opened
-    alongside: Sequence[Floats]  # the totals of other parts that shared its round
-    holders: Floats  # how many sites have values of each feature
+    """Of all features. Arrays have patterns on their last axis."""
+
+    equations: Equations
+    counts: Floats  # [design's groups] over all sites; the first group is all samples
+    holders: Floats  # how many sites have values
+    veto: Bools  # where this site will not let the sums be opened
+    fragile: Bools  # where the values may not determine every coefficient
 
 
 def fewest_values(sites: Sites) -> int:
     return max(_FEWEST_VALUES, sites.min_group)
 
 
-def count_values(values: Floats, members: Floats) -> Floats:
-    """How many values each group has for each feature. `members` is [groups, samples]."""
-    return np.hstack(in_blocks(lambda block: members @ ~np.isnan(values[:, block]), *values.shape))
+def gaps_in(values: Floats) -> Part:
+    """Its total tells `Observed.of` whether each feature needs a pattern of its own."""
+    return GAPS.of(np.isnan(values.max(initial=0)))
 
 
-def check_coverage(model: LinearModel, members: Floats, design: Design, sites: Sites, *alongside: Part) -> Coverage:
+def check_coverage(
+    observed: Observed, design: Design, formula: Formula, samples: pd.DataFrame, screen: Screen, sites: Sites
+) -> Coverage:
     """A feature needs values at three sites, five values in all, and in each group five or none.
 
-    A smaller group, which only a lenient policy admits, must be complete. `members` is [design's groups, own samples].
+    A smaller group, which only a lenient policy admits, must be complete.
     """
-    own, shared = count_values(model.values, members), len(design.squares)
-    own_products = ROUGH_DESIGN.of(model.sums.products[np.tril_indices(shared)])
+    model, units = LinearModel(design.local, design.shared), np.sqrt(design.squares)
+    equations = Equations(design, design_sums(model, observed), value_sums(model, observed))
+    members = np.array(list(formula.shared_groups(samples).values()), float)
+    (own,) = by_blocks(lambda block: [members @ observed.weights(block)], *observed.seen.shape)
 
-    def invert(packed: Floats, *others: Floats) -> tuple[Floats, Sequence[Floats]]:
-        return stacked.pseudo_inverse(stacked.symmetric(packed), np.full(shared, _FAINT))[0], others
+    def invert(products: Floats, *others: Floats) -> list[Floats]:
+        def block(part: slice) -> tuple[Floats, Floats, Bools]:
+            factor = Factor.of(products[:, part], np.full(len(units), _FAINT))
+            bound = eigenvalue_bound(inverse := factor.inverse(), units)
+            rounding = len(sites.names) * ROUGH_DESIGN.step(sites.exact, len(sites.names)) * np.sum(units**-2.0)
+            return inverse, bound, ~factor.kept.all(axis=0) | (bound * rounding >= 1)
 
-    parts = own_products, COVERAGE.of(own[0] > 0), COVERAGE.of(own), *alongside
-    inverse, (measured, counts, *others) = sites.sum_then(invert, *parts)
+        return [*by_blocks(block, len(units) ** 2, products.shape[1]), *others]
 
-    reasons = np.full(len(measured), "", object)
-    for group, count in reversed(list(zip(design.groups, counts, strict=True))):
+    parts = ROUGH_DESIGN.of(equations.of_design.products), COVERAGE.of(own[0] > 0), COVERAGE.of(own)
+    inverse, bound, fragile, holders, counts = sites.sum_then(invert, *parts)
+
+    screen.drop(holders < sites_needed(sites), f"measured at fewer than {sites_needed(sites)} sites")
+    for group, count in zip(design.groups, counts, strict=True):
         least = min(fewest_values(sites), group.total)
-        reasons[(count > 0) & (count < least)] = f"under {least} values in {group.label}"
-    reasons[measured < sites_needed(sites)] = f"measured at fewer than {sites_needed(sites)} sites"
-    require_features(reasons)
+        screen.drop((count > 0) & (count < least), f"under {least} values in {group.label}")
+    screen.require()
+    sites.admit(_lone_values(design.groups, only(own, screen.kept), only(counts, screen.kept)))
 
-    # Missing values can leave a coefficient resting on one sample. Without any, the policy has already judged.
-    veto = (model.largest_leverage(inverse, _MOST_LEVERAGE) > _MOST_LEVERAGE) & (counts[0] < design.samples)
-    sites.admit(_lone_values(design.groups, own[:, reasons == ""], counts[:, reasons == ""]))
-    return Coverage(reasons, counts, veto[reasons == ""], others, measured)
+    # Without missing values, the policy has already judged the leverages.
+    incomplete = (counts[0] < design.samples) & screen.kept[: len(holders)]
+    veto = _rests_on_one(model, observed, inverse, bound, units) & incomplete if incomplete.any() else incomplete
+    return Coverage(equations, counts, holders, veto, fragile > 0)
+
+
+def _rests_on_one(model: LinearModel, observed: Observed, inverse: Floats, bound: Floats, units: Floats) -> Bools:
+    """Where missing values leave a coefficient to one of this site's samples."""
+    samples, size = model.shared.shape
+    if not samples or not size:
+        return np.zeros(len(bound), bool)
+    (reach,) = by_blocks(lambda block: [model.reach(observed.weights(block), units)], model.height, len(bound))
+    largest = reach * np.maximum(bound, 1e-300)
+    doubtful = np.flatnonzero(largest > _MOST_LEVERAGE)
+
+    def exactly(block: slice) -> list[Floats]:
+        features = doubtful[block]
+        return [model.largest_leverage(observed.weights(features), stacked.symmetric(inverse[:, features]))]
+
+    (largest[doubtful],) = by_blocks(exactly, model.height + samples * size, len(doubtful))
+    return largest > _MOST_LEVERAGE
 
 
 def _lone_values(groups: Sequence[Group], own: Floats, counts: Floats) -> list[Group]:
@@ -79,19 +110,3 @@ def _lone_values(groups: Sequence[Group], own: Floats, counts: Floats) -> list[G
             label = f"Values of {group.label}, in {len(lone):,} features"
             found.append(Group(label, int(own_counts[lone[0]]), int(totals[lone[0]])))
     return found
-
-
-def drop(reasons: np.ndarray, which: Bools, reason: str) -> None:
-    """Give a reason to some of the features that have none yet."""
-    reasons[np.flatnonzero(reasons == "")[which]] = reason
-
-
-def group_members(formula: Formula, samples: pd.DataFrame) -> Floats:
-    return np.array(list(formula.shared_groups(samples).values()), float)
-
-
-def require_features(reasons: np.ndarray, least: int = 1) -> None:
-    if (left := np.sum(reasons == "")) < least:
-        kinds, counts = np.unique(reasons[reasons != ""].astype(str), return_counts=True)
-        cause = f" Most were left out as: {kinds[counts.argmax()]}." if len(kinds) else ""
-        raise StudyError(f"{left} features can be analysed, and this method needs {least}.{cause}")

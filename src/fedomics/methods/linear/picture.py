@@ -5,23 +5,19 @@ the components of the mixtures. No sum is over single features, so none can rese
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fedomics.boundary.releases import DESIGN_PRODUCTS, MIXTURE_COVARIANCE
 from fedomics.boundary.sites import Sites
-from fedomics.inputs.cohort import Cohort
 from fedomics.methods import positions
 from fedomics.methods.learning.secret import Secret
-from fedomics.methods.linear.batch_model import BatchFit
-from fedomics.methods.linear.batches import Batches, Survey
-from fedomics.methods.linear.coverage import Coverage, fewest_values
+from fedomics.methods.linear.batch_model import Corrected
+from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.linear.survey import Survey
 from fedomics.methods.outcome import Outcome
-from fedomics.methods.positions import Level, count_levels, is_shown, place_groups
-from fedomics.methods.together import Answer, together
+from fedomics.methods.positions import count_levels, is_shown, place_groups
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.study.schema import Study
@@ -37,35 +33,27 @@ _SLACK = 1.25  # how far a squared distance may pass that of a whole group
 
 
 class Picture:
-    """Without a `study`, or with too few features, it only runs the work that it is given."""
+    """Its tasks are for `together`. With too few features, or no site that is large enough, there are none."""
 
-    def __init__(self, study: Study | None, cohort: Cohort, survey: Survey, batches: Batches, sites: Sites) -> None:
-        self._cohort, self._coverage, self._batches = cohort, survey.coverage, batches
-        self._columns = _columns(survey.coverage, batches.design.samples, len(sites.names))
-        self._study = study if self._columns.size else None
-        self._levels: list[Level] = []
+    def __init__(self, study: Study, survey: Survey, sites: int) -> None:
+        self._study, self._survey, self._batches = study, survey, survey.batches
+        self._columns = _columns(survey, sites)
         self._is_open = False
 
-    def beside_fit(self, fit: Callable[[Sites], Answer], sites: Sites) -> Answer:
-        """Sum the covariances in the round of the `fit`."""
-        if self._study is None:
-            return fit(sites)
-        counting = partial(count_levels, self._study, self._cohort.samples, by_site=True)
-        tasks: list[Callable[[Sites], Any]] = [fit, counting, partial(self._sum_covariances, self._study.seed)]
-        answer, self._levels, self._is_open = together(sites, tasks)
-        return answer
+    def first_tasks(self) -> list[Callable[[Sites], None]]:
+        """For the round of the fit."""
+        return [self._count_levels, self._sum_covariances] if self._columns.size else []
 
-    def beside_last(
-        self, work: Callable[[Sites], Answer], after: Cohort, fitted: BatchFit, outcome: Outcome, sites: Sites
-    ) -> Answer:
-        """Place the groups in the round of `work`, and add the picture's tables and figures to the `outcome`."""
+    def last_tasks(self, corrected: Corrected, outcome: Outcome, sites: Sites) -> list[Callable[[Sites], None]]:
+        """They place the groups, and add the picture's tables and figures to the `outcome`."""
         if not self._is_open:
-            return work(sites)
-        kept = self._coverage.reasons == ""
+            return []
+        kept, after, fitted = self._survey.screen.kept, corrected.cohort, corrected.fitted
         columns = np.where(kept[self._columns], np.cumsum(kept)[self._columns] - 1, 0)
         signs = self._signs * kept[self._columns]
-        effects, centre = (_mix(rows, columns, signs) for rows in (fitted.kept, fitted.centre[None]))
-        planes = sites.once(lambda: self._planes(effects, centre[0]))
+        planes = sites.once(
+            lambda: self._planes(_mix(fitted.kept, columns, signs), _mix(fitted.centre[None], columns, signs)[0])
+        )
 
         mixed = self._before, _mix(after.values, columns, signs)
         centred = [values - mean for values, (mean, _) in zip(mixed, planes, strict=True)]
@@ -74,32 +62,34 @@ class Picture:
             [[*np.sum(xy**2, axis=0), np.sum(rest**2)] for xy, rest in zip(scores, centred, strict=True)]
         )
         in_logs = {stage: xy * np.sqrt(columns.size) for stage, xy in zip(_STAGES, scores, strict=True)}
-        tasks: list[Callable[[Sites], Any]] = [
-            work,
-            partial(place_groups, in_logs, self._levels, after.samples, by_site=True),
-            partial(_explained, squares * is_shown(after.samples, sites)),
-        ]
-        answer, outcome.shared["pca-groups"], explained = together(sites, tasks)
-
         names = [f"PC{number}_{stage}" for stage in _STAGES for number in (1, 2)]
         outcome.own["pca"] = pd.DataFrame(np.hstack([*in_logs.values()]), after.samples.index.rename("sample"), names)
         outcome.figures |= {"pca_features": columns.size, "pca_mixtures": columns.shape[1]}
-        outcome.figures |= dict(zip(map(str.lower, names), explained, strict=True))
-        return answer
 
-    def _sum_covariances(self, seed: int, sites: Sites) -> bool:
-        """Of the values as they came, and about their batch's mean. Returns whether any site is large enough."""
-        batches, width = self._batches, self._columns.shape[1]
+        def place(sites: Sites) -> None:
+            outcome.shared["pca-groups"] = place_groups(in_logs, self._levels, after.samples, sites, by_site=True)
+
+        def explain(sites: Sites) -> None:
+            explained = _explained(squares * is_shown(after.samples, sites), sites)
+            outcome.figures |= dict(zip(map(str.lower, names), explained, strict=True))
+
+        return [place, explain]
+
+    def _count_levels(self, sites: Sites) -> None:
+        self._levels = count_levels(self._study, self._survey.cohort.samples, sites, by_site=True)
+
+    def _sum_covariances(self, sites: Sites) -> None:
+        """Of the values as they came, and about their batch's mean."""
+        batches, cohort, seed, width = self._batches, self._survey.cohort, self._study.seed, self._columns.shape[1]
         self._signs = np.random.default_rng(seed).choice([-1.0, 1.0], self._columns.shape) / np.sqrt(self._columns.size)
-        self._before = mixed = _mix(self._cohort.values, self._columns, self._signs)
-        sizes = np.maximum(batches.members.sum(axis=1, keepdims=True), 1)
+        self._before = mixed = _mix(cohort.values, self._columns, self._signs)
 
         def batch_means(values: Floats) -> Floats:
-            return (batches.members @ values / sizes)[batches.of_sample]
+            return batches.groups.means(values)[batches.groups.labels]
 
         pairs = np.tril_indices(width + 1)
         own = np.zeros((len(_STAGES), len(pairs[0])))
-        if is_shown(self._cohort.samples, sites):
+        if is_shown(cohort.samples, sites):
             # Batches that span sites leave the sites' differences in the data.
             within = mixed - batch_means(mixed) + mixed.mean(axis=0) * batches.shared
             for row, values in zip(own, (mixed, within), strict=True):
@@ -111,7 +101,8 @@ class Picture:
             self._products, self._kept_products = stacked.symmetric(totals.T).transpose(2, 0, 1), kept_products
             return bool(totals[0, 0])
 
-        return sites.sum_then(keep, MIXTURE_COVARIANCE.of(_bounded(own)), DESIGN_PRODUCTS.of(between.T @ between))
+        parts = MIXTURE_COVARIANCE.of(_bounded(own)), DESIGN_PRODUCTS.of(between.T @ between)
+        self._is_open = sites.sum_then(keep, *parts)
 
     def _planes(self, effects: Floats, centre: Floats) -> list[tuple[Floats, Floats]]:
         """At the hub: each stage's mean and axes. A correction leaves what the kept terms put between the batches."""
@@ -120,9 +111,9 @@ class Picture:
         return [(mean, _leading_axes(before)), (centre + kept_mean @ effects, _leading_axes(after))]
 
 
-def _columns(coverage: Coverage, samples: int, sites: int) -> Ints:
+def _columns(survey: Survey, sites: int) -> Ints:
     """[features in a mixture, mixtures], evenly spaced among the complete features, or else those at all sites."""
-    covered = coverage.reasons == ""
+    covered, coverage, samples = survey.screen.kept, survey.coverage, survey.batches.design.samples
     usable = np.flatnonzero(covered & (coverage.counts[0] == samples))
     if len(usable) < _ENOUGH_COMPLETE:
         usable = np.flatnonzero(covered & (coverage.holders == sites) & (2 * coverage.counts[0] >= samples))

@@ -1,87 +1,49 @@
 """How much of each feature's variance goes with batch and with the kept terms, before and after a correction."""
 
-from functools import partial
-
 import numpy as np
-import pandas as pd
 
 from fedomics.boundary.releases import VARIANCE_PARTS
 from fedomics.boundary.sites import Sites
-from fedomics.inputs.cohort import Cohort
-from fedomics.methods.linear.batch_model import BatchFit
-from fedomics.methods.linear.batches import Batches, Survey
-from fedomics.methods.linear.picture import Picture
-from fedomics.methods.outcome import Kept, Outcome, reasons_table
-from fedomics.stats.arrays import Bools, Floats
-from fedomics.stats.threads import in_blocks
+from fedomics.methods.linear.batch_model import Corrected
+from fedomics.methods.linear.survey import Survey
+from fedomics.stats import stacked
+from fedomics.stats.arrays import Floats
+from fedomics.stats.patterns import only
 
-_COLUMNS = ["batch_before", "kept_before", "batch_after", "kept_after"]
-
-
-def report_correction(
-    before: Floats, after: Cohort, batches: Batches, fitted: BatchFit, survey: Survey, picture: Picture, sites: Sites
-) -> Outcome:
-    """A correction's tables: the corrected values and what was left out at each site, and the shares for all."""
-    sites.phase("shares of variance")
-    outcome = Outcome(cohort=after, figures={"samples": batches.design.samples, "features": len(after.features)})
-    coverage, kept = survey.coverage, survey.coverage.reasons == ""
-    delicate = survey.delicate[kept]
-    find_shares = partial(variance_shares, before, after.values, batches, fitted, delicate)
-    shares = picture.beside_last(find_shares, after, fitted, outcome, sites)
-    counts = {"sites": coverage.holders[kept], "values": coverage.counts[0, kept]}
-    outcome.shared["coverage"] = pd.DataFrame(counts, after.features, dtype=int)
-    outcome.kept = Kept(fitted.kept_columns, fitted.kept)
-    outcome.shared["variance"] = pd.DataFrame(shares.T, after.features, _COLUMNS)
-    if (known := ~np.isnan(shares).any(axis=0)).any():
-        outcome.figures |= dict(zip(_COLUMNS, np.median(shares[:, known], axis=1).tolist(), strict=True))
-    if delicate.any():
-        outcome.notices.append(
-            f"features with too few values in some batch for shares of variance: {delicate.sum():,}."
-        )
-    outcome.own["corrected"] = after.table()
-    outcome.own["dropped"] = reasons_table(after.left_out)
-    return outcome
+RELEASES = (VARIANCE_PARTS,)
+COLUMNS = ["batch_before", "kept_before", "batch_after", "kept_after"]
 
 
-def variance_shares(
-    before: Floats, after: Floats, batches: Batches, fitted: BatchFit, delicate: Bools, sites: Sites
-) -> Floats:
+def variance_shares(survey: Survey, corrected: Corrected, sites: Sites) -> Floats:
     """The variances over samples of the batch means, the kept effects and the residuals, as shares of their sum.
 
-    Nothing is summed for `delicate` features, whose shares are NaN.
+    All follow from the fit, without another pass over the values. Sums are in units of the residual deviation.
+    Nothing is summed for delicate features, whose shares are NaN.
     """
-    members, deviation = batches.members, np.sqrt(fitted.variances)
-    unit = np.where((deviation > 1e-6) & ~delicate, 1 / np.maximum(deviation, 1e-6), 0.0)
+    fitted, kept = corrected.fitted, survey.screen.kept
+    deviation, own_counts = np.sqrt(fitted.linear.variances), only(survey.own_counts, kept)
+    unit = ((deviation > 1e-6) & ~only(survey.delicate, kept)) / np.maximum(deviation, 1e-6)
 
-    def sums(block: slice) -> tuple[Floats, Floats]:
-        """Sums over this site's samples; and for each batch its count, and its total before and after."""
-        missing, scale = np.isnan(before[:, block]), unit[block]
-        expected = fitted.kept_columns @ fitted.kept[:, block]
-        np.putmask(expected, missing, 0.0)
-        overall = [expected.sum(axis=0) * scale, np.einsum("sg,sg->g", expected, expected) * scale**2]
-        by_batch = [members @ ~missing * (scale > 0)]
-        expected += fitted.centre[block]
-        for values in (before, after):
-            rest = values[:, block] - expected
-            np.putmask(rest, missing, 0.0)
-            overall.append(np.einsum("sg,sg->g", rest, rest) * scale**2)
-            by_batch.append(members @ rest * scale)
-        return np.array(overall), np.array(by_batch)
+    def moments(batch_means: Floats) -> Floats:
+        return np.array(
+            [stacked.dot(own_counts, batch_means) * unit, stacked.dot(own_counts, batch_means**2) * unit**2]
+        )
 
-    def over_batches(by_batch: Floats) -> Floats:
-        """The count, then before and after the total, then before and after the squares between batches."""
-        return np.vstack([by_batch.sum(axis=1), np.sum(by_batch[1:] ** 2 / np.maximum(by_batch[0], 1), axis=1)])
+    def spread(sums: Floats) -> Floats:
+        return np.maximum(sums[1] - sums[0] ** 2 / only(survey.coverage.counts[0], kept), 0)
 
-    def shares(overall: Floats, batch_sums: Floats) -> Floats:
-        count, totals, between = np.split(over_batches(batch_sums) if batches.shared else batch_sums, [1, 3])
-        count = np.where(count > 0, count, np.nan)
-        kept = np.maximum(overall[1] - overall[0] ** 2 / count, 0)
-        batch = np.maximum(between - totals**2 / count, 0)
-        whole = batch + kept + np.maximum(overall[2:] - between, 0)
-        whole[whole == 0] = np.nan
-        return np.stack([batch / whole, kept / whole], axis=1).reshape(len(_COLUMNS), -1)
+    def shares(of_kept: Floats, of_batches: Floats, *after: Floats) -> Floats:
+        biology, residual = spread(of_kept), fitted.linear.residual_squares * unit**2
+        stages = [(spread(of_batches), residual), (spread(after[0]), after[1]) if after else (0.0, residual)]
+        rows = []
+        for batch, rest in stages:
+            whole = batch + biology + rest
+            whole[whole == 0] = np.nan
+            rows += [batch / whole, biology / whole]
+        return np.array(rows)
 
-    overall, by_batch = (np.concatenate(parts, axis=-1) for parts in zip(*in_blocks(sums, *before.shape), strict=True))
-    own = overall, by_batch if batches.shared else over_batches(by_batch)  # a local batch's total stays at its site
+    own = [fitted.kept_sums * [unit, unit**2], moments(fitted.effects - fitted.centre)]
+    if corrected.left_over:
+        own += [moments(corrected.left_over[0]), corrected.left_over[1] * unit**2]
     limit = VARIANCE_PARTS.bound
-    return sites.sum_then(shares, *(VARIANCE_PARTS.of(np.clip(part, -limit, limit)) for part in own))
+    return sites.sum_then(shares, *(VARIANCE_PARTS.of(np.clip(part, -limit, limit, out=part)) for part in own))
