@@ -96,11 +96,11 @@ def _column_order(layout: Layout, expected: Collection[str]) -> list[int]:
 
 def _tidy(table: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     """Drop empty rows and columns, and index by the first column."""
-    first = table.iloc[:, 0]
+    ids = pd.Index(table.iloc[:, 0], name=header[0])
     kept = [i for i in range(1, len(header)) if header[i] or not _blank(table.iloc[:, i]).all()]
     table = table.iloc[:, kept]
-    table.index, table.columns = pd.Index(first, name=header[0]), pd.Index([header[i] for i in kept], dtype=str)
-    suspects = np.flatnonzero(_blank(first) | first.str.startswith("#"))
+    table.index, table.columns = ids, pd.Index([header[i] for i in kept], dtype=str)
+    suspects = np.flatnonzero((ids.str.strip() == "") | ids.str.startswith("#"))
     if len(suspects):
         empty = suspects[table.iloc[suspects].apply(_blank).all(axis=1).to_numpy(bool)]
         table = table.iloc[np.delete(np.arange(len(table)), empty)]

@@ -24,7 +24,7 @@ _NULLS = [spelling for word in MISSING for spelling in {word, word.upper()}]
 _LINE_END = re.compile(rb"\r\n|\r|\n|\Z")
 _SMALLEST_BLOCK = 2**21
 _BLOCK_BYTES_PER_COLUMN = 2**11  # Arrow spends as long on starting a column as on 200 of its cells
-_GLIMPSE = 2**14
+_GLIMPSE = 2**12
 _MOST_LINES_IN_A_CELL = 100
 _MOST_RAGGED = 1000
 
@@ -37,8 +37,9 @@ class _Block(NamedTuple):
 def read_words(body: memoryview, layout: Layout) -> pd.DataFrame:
     """Every column as text, under its number."""
     columns = range(len(layout.header))
-    limits.check_shape(count_lines(body), len(columns))
-    table = _parse(body, layout, dict.fromkeys(columns, pa.string()))
+    whole = _Block(body, count_lines(body))
+    limits.check_shape(whole.lines, len(columns))
+    table = _parse(whole, layout, dict.fromkeys(columns, pa.string()))
     return side_by_side(np.empty((0, len(table))), [], dict(enumerate(table.columns)))
 
 
@@ -47,11 +48,11 @@ def read_values(body: memoryview, layout: Layout, order: Sequence[int]) -> pd.Da
     size = min(max(_BLOCK_BYTES_PER_COLUMN * len(layout.header), _SMALLEST_BLOCK), limits.LONGEST_LINE)
     blocks = list(_blocks(body, size))
     limits.check_shape(sum(block.lines for block in blocks), len(layout.header))
-    words = _text_columns(next(_blocks(body, _GLIMPSE)).text, layout)
+    words = _text_columns(next(_blocks(body, _GLIMPSE)), layout)
     try:
         return _read(blocks, layout, order, words)
     except pa.ArrowInvalid:  # some column turns to text further down
-        words = words.union(*in_parallel(lambda block: _text_columns(block.text, layout), blocks))
+        words = words.union(*in_parallel(lambda block: _text_columns(block, layout), blocks))
     return _read(blocks, layout, order, words)
 
 
@@ -73,8 +74,8 @@ def _blocks(body: memoryview, size: int) -> Iterator[_Block]:
         start = end
 
 
-def _text_columns(text: memoryview, layout: Layout) -> set[int]:
-    kinds = _parse(text, layout, {layout.id_column: pa.string()}).schema.types
+def _text_columns(block: _Block, layout: Layout) -> set[int]:
+    kinds = _parse(block, layout, {layout.id_column: pa.string()}).schema.types
     return {column for column, kind in enumerate(kinds) if not is_number(kind)}
 
 
@@ -86,7 +87,7 @@ def _read(blocks: list[_Block], layout: Layout, order: Sequence[int], words: Col
     numbers = np.empty((len(numeric), lines))
 
     def read_block(index: int) -> pa.Table:
-        table, start = _parse(blocks[index].text, layout, kinds), starts[index]
+        table, start = _parse(blocks[index], layout, kinds), starts[index]
         for batch in table.select(list(numeric.values())).to_batches() if numeric else ():
             cells = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
             numbers[:, start : start + len(batch)] = cells.T
@@ -110,7 +111,7 @@ def _closed_up(numbers: Floats, rows: np.ndarray) -> Floats:
     return closed
 
 
-def _parse(text: memoryview, layout: Layout, kinds: dict[int, pa.DataType]) -> pa.Table:
+def _parse(block: _Block, layout: Layout, kinds: dict[int, pa.DataType]) -> pa.Table:
     names = [str(column) for column in range(len(layout.header))]
     ragged: list[csv.InvalidRow] = []
 
@@ -121,7 +122,7 @@ def _parse(text: memoryview, layout: Layout, kinds: dict[int, pa.DataType]) -> p
 
     try:
         table = csv.read_csv(
-            pa.py_buffer(text),
+            pa.py_buffer(block.text),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=2 * limits.LONGEST_LINE),
             csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=on_ragged_row),
             csv.ConvertOptions(column_types={str(column): kind for column, kind in kinds.items()}, null_values=_NULLS),
@@ -135,9 +136,9 @@ def _parse(text: memoryview, layout: Layout, kinds: dict[int, pa.DataType]) -> p
             f"the row that starts {ragged[0].text[:30]!r} has {ragged[0].actual_columns} cells, and does not fit the "
             f"header's {len(names)}.{others} Mend or remove such rows."
         )
-    if len(table) < count_lines(text):
+    if len(table) < block.lines:
         _check_quotes(table, layout)
-    let_go(text)
+    let_go(block.text)
     return table
 
 
