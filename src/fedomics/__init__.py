@@ -62,3 +62,7 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'fedomics' has no attribute {name!r}")
     return getattr(import_module(f"fedomics.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

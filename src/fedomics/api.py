@@ -13,7 +13,8 @@ import numpy as np
 from fedomics.boundary.roster import COMPENSATOR
 from fedomics.errors import InputError, StudyError
 from fedomics.inputs.annotation import read_annotation
-from fedomics.inputs.site import Checked, Site, as_source, load
+from fedomics.inputs.given import Site, SiteLike, as_source
+from fedomics.inputs.site import Checked, load
 from fedomics.progress import Progress
 from fedomics.report.assemble import assemble, site_result
 from fedomics.report.folder import check_folder
@@ -31,7 +32,7 @@ MOST_SITES = 1000
 
 def simulate(
     study: Location | Mapping[str, Any],
-    sites: Mapping[str, Any] | Iterable[Location],
+    sites: Mapping[str, SiteLike] | Iterable[Location],
     *,
     out: Location | None = None,
     precision: str | None = None,
@@ -40,10 +41,19 @@ def simulate(
 ) -> Result:
     """Run every site on this machine, with the same masks, policies and code as over a network.
 
-    `study` is a study file, or a dictionary with its keys. `sites` maps names to `Site`s, AnnData objects or
-    folders, or lists folders, which then give their names.
-    `out` also writes the output folder. `precision` overrides the study's, and
-    `public_data` sets that policy at every site. Bad input and refusals raise `FedomicsError`.
+    Args:
+        study: A study file, or a dictionary with its keys.
+        sites: Site folders, which give their names; or a dictionary of names, each with a folder, a `Site` or an
+            AnnData.
+        out: Also write the output folder there. `Result.save` can do that later.
+        precision: "protected" or "exact", in place of the study's.
+        public_data: Sets that policy at every site, which lifts its refusals and changes no result.
+        progress: Show each phase on standard error.
+
+    Raises:
+        StudyError: The study is malformed, or the pooled samples cannot answer it.
+        InputError: Some site's tables are at fault.
+        PolicyError: Some site refuses the study.
     """
     checked_study, folder = load_study(study, precision)
     sources = named_sites(sites)
@@ -82,6 +92,7 @@ def read_sites(study: Study, sources: Mapping[str, Site | Path], public_data: bo
 
 
 def load_study(study: Location | Mapping[str, Any], precision: str | None) -> tuple[Study, Path]:
+    """Also the folder that the study's own files are in."""
     if isinstance(study, Mapping):
         loaded, folder = Study.checked(study, "study", StudyError), Path()
     else:
@@ -91,15 +102,12 @@ def load_study(study: Location | Mapping[str, Any], precision: str | None) -> tu
     return loaded, folder
 
 
-def named_sites(sites: Mapping[str, Any] | Iterable[Location]) -> dict[str, Site | Path]:
-    sites = sites if isinstance(sites, Mapping) else [sites] if isinstance(sites, str | PathLike | Site) else [*sites]
-    if not isinstance(sites, Mapping) and not all(isinstance(site, str | PathLike) for site in sites):
-        raise InputError("give the sites as a list of folders, or as a dictionary of names and fedomics.Site objects")
+def named_sites(sites: Mapping[str, SiteLike] | Iterable[Location]) -> dict[str, Site | Path]:
+    """In the order of their names."""
     if isinstance(sites, Mapping):
         pairs = [(str(name), as_source(site)) for name, site in sites.items()]
     else:
-        folders = [Path(site) for site in sites]
-        pairs = [(path.resolve().name if path.name in ("", "..") else path.name, path) for path in folders]
+        pairs = [_named_folder(site) for site in ([sites] if isinstance(sites, str | PathLike | Site) else sites)]
     if not 1 <= len(pairs) <= MOST_SITES:
         raise InputError(f"give between 1 and {MOST_SITES} sites")
     try:
@@ -107,6 +115,13 @@ def named_sites(sites: Mapping[str, Any] | Iterable[Location]) -> dict[str, Site
     except ValueError as error:
         raise InputError(str(error)) from None
     return dict(sorted(pairs, key=lambda pair: pair[0]))
+
+
+def _named_folder(site: object) -> tuple[str, Path]:
+    if not isinstance(site, str | PathLike):
+        raise InputError("give the sites as a list of folders, or as a dictionary of names and fedomics.Site objects")
+    folder = Path(site)
+    return folder.resolve().name if folder.name in ("", "..") else folder.name, folder
 
 
 def _cells(source: Site | Path) -> int:

@@ -50,6 +50,11 @@ def test_shared_files_name_no_sample_and_keep_text_as_text(result, tmp_path):
     assert "&lt;script&gt;" in page and "<script>" not in page
 
 
+def test_a_sites_result_shows_its_tables_names_and_no_sample(result):
+    assert repr(result.sites["a"]) == "SiteResult({'lrt': ['libraries']})"
+    assert result.sites["a"]["lrt"] is result.sites["a"].tables["lrt"]
+
+
 def test_cells_cannot_become_formulas_or_break_rows():
     table = pd.DataFrame({"x": [np.nan, -1.5, 1e-300]}, pd.Index(["=1+1", 'a\t"b', "-"], name="feature"))
     assert to_tsv(table).decode() == 'feature\tx\n\'=1+1\tNA\n"a\t""b"\t-1.5\n-\t1e-300\n'

@@ -7,7 +7,8 @@ import pandas as pd
 
 from fedomics.drafts.survey import Survey
 from fedomics.errors import InputError
-from fedomics.inputs.cells import MISSING, as_numbers, as_text, without_point_zero, without_versions
+from fedomics.inputs.cells import MISSING, as_text, without_point_zero, without_versions
+from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.sheet import with_study_names
 from fedomics.study.formula import SITE, Kind
 from fedomics.study.steps import NORM_FACTOR

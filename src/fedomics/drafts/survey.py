@@ -10,10 +10,11 @@ import pandas as pd
 
 from fedomics.errors import InputError, some
 from fedomics.inputs import folder as files
-from fedomics.inputs.cells import as_numbers, as_text
+from fedomics.inputs.cells import as_text
 from fedomics.inputs.formats.content import Content, Location
 from fedomics.inputs.formats.sample_files import find_samples
 from fedomics.inputs.formats.tables import SHEET, TABLE_NAME
+from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.review import Review
 from fedomics.inputs.sample_columns import sample_names
 from fedomics.inputs.sample_ids import match_ids, samples_are_rows

@@ -6,8 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from fedomics.errors import InputError, some
-from fedomics.stats.arrays import Bools, Floats
+from fedomics.stats.arrays import Bools
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 
@@ -51,37 +50,3 @@ def with_ids(table: pd.DataFrame, data_columns: Collection[str]) -> pd.DataFrame
     if numbered and table.shape[1] and str(table.columns[0]).casefold() not in map(str.casefold, data_columns):
         return table.iloc[:, 1:].set_axis(pd.Index(table.iloc[:, 0]), axis=0)
     return table
-
-
-def as_numbers(table: pd.DataFrame) -> Floats:
-    """[rows, columns], NaN where missing. Errors name the row and the column."""
-    is_number = np.array([dtype.kind in "iuf" for dtype in table.dtypes], bool)
-    if is_number.all():
-        return table.to_numpy(float, na_value=np.nan)
-    numbers = np.empty(table.shape)
-    numbers[:, is_number] = table.iloc[:, is_number].to_numpy(float, na_value=np.nan)
-    worded = table.iloc[:, ~is_number]
-    text = as_text(pd.concat([column.astype(str).where(column.notna(), "") for _, column in worded.items()]))
-
-    def refuse(where: np.ndarray, why: str) -> InputError:
-        column, row = divmod(int(where.argmax()), len(table))
-        place = f"row {str(table.index[row])[:60]!r}, column {str(worded.columns[column])[:60]!r}"
-        columns = worded.columns[where.reshape(-1, len(table)).any(axis=1)]
-        more = f" {where.sum():,} cells are like it, in {some(columns)}: {some(text[where].unique())}."
-        return InputError(f"{place}: {text[where][0][:40]!r} {why}{more * int(where.sum() > 1)}")
-
-    commas = text.str.contains(",", regex=False)
-    if commas.any() and text[commas].str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all():
-        raise refuse(
-            commas, "may have a decimal comma or a thousands comma. Use decimal points, and no thousands marks."
-        )
-    if commas.any() and text.str.contains(".", regex=False).any():
-        raise refuse(commas, "has a comma, and other cells have dots. Use one decimal mark and no thousands marks.")
-
-    missing = text.str.lower().isin(MISSING)
-    plain = text.str.replace(",", ".")
-    readable = plain.str.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
-    if not (readable | missing).all():
-        raise refuse(~readable & ~missing, "is not a number. Write plain digits, without units or thousands marks.")
-    numbers[:, ~is_number] = plain.where(readable, "nan").astype(float).to_numpy().reshape(worded.shape[::-1]).T
-    return numbers

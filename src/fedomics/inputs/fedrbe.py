@@ -10,8 +10,9 @@ from pydantic import StrictBool, field_validator
 
 from fedomics.errors import InputError, some
 from fedomics.inputs import limits
-from fedomics.inputs.cells import MISSING, as_numbers, as_text, without_point_zero
+from fedomics.inputs.cells import MISSING, as_text, without_point_zero
 from fedomics.inputs.formats.unpacking import read_text_bytes
+from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.sample_columns import sample_names
 from fedomics.study.toml import Table
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import as_numbers, as_text, is_summary_row, without_point_zero
+from fedomics.inputs.cells import as_text, is_summary_row, without_point_zero
 from fedomics.inputs.cohort import Cohort
+from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.review import Review
 from fedomics.inputs.sample_columns import is_words, looks_like_a_sample
 from fedomics.inputs.sample_ids import match_ids, mismatch, samples_are_rows

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import MISSING, as_numbers, as_text, folded, without_point_zero
+from fedomics.inputs.cells import MISSING, as_text, folded, without_point_zero
 from fedomics.inputs.formats.content import flat, indexed_by
+from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.review import Review
 from fedomics.inputs.sample_ids import match_ids, samples_are_rows
 from fedomics.inputs.settings import Settings

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -21,31 +21,57 @@ from fedomics.report.reproduce import reproduce_script
 from fedomics.report.summary import summarize
 from fedomics.report.tsv import tsv_pieces
 
+if TYPE_CHECKING:
+    from anndata import AnnData  # type: ignore[import-untyped, unused-ignore]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class SiteResult:
-    """What exists only at one site."""
+    """What exists only at one site. `site["combat"]["corrected"]` is its table `combat/corrected.tsv`.
 
-    tables: dict[str, dict[str, pd.DataFrame]]  # by step, then by name
+    Attributes:
+        tables: By step, then by name.
+        ledger: What the site released.
+        notes: What was left out, merged or chosen while its tables were read.
+        left_out: Its features that no step saw, and why.
+        corrections: To apply to new samples; by step, or by "step/matrix".
+        portrait: Its samples, for its own report.
+    """
+
+    tables: dict[str, dict[str, pd.DataFrame]]
     ledger: Ledger
     notes: list[str]
-    left_out: dict[str, str]  # its features that no step saw, and why
-    corrections: dict[str, Correction]  # by step, or by "step/matrix"
-    portrait: Portrait  # its samples, for its own report
+    left_out: dict[str, str]
+    corrections: dict[str, Correction]
+    portrait: Portrait
 
-    def to_anndata(self, step: str | None = None, like: Any = None) -> Any:
-        """The values from one of `corrections`, by default the last, with `obs` and `var` from the AnnData `like`."""
+    def __getitem__(self, step: str) -> dict[str, pd.DataFrame]:
+        return self.tables[step]
+
+    def __repr__(self) -> str:
+        """Names alone: the tables are about patients."""
+        return f"SiteResult({ {step: list(named) for step, named in self.tables.items()} })"
+
+    def to_anndata(self, step: str | None = None, like: "AnnData | None" = None) -> "AnnData":
+        """The values from one of `corrections`, by default the last, with `obs` and `var` from `like`."""
         return corrected_anndata(self.tables, step, like)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """`result["lrt"]["basal"]` is the table that the command line writes to `lrt/basal.tsv`."""
+    """What a run found. `result["lrt"]["basal"]` is the table that the command line writes to `lrt/basal.tsv`.
+
+    Attributes:
+        tables: The shared results, by step and then by name.
+        sites: Each site's own results. Over a network, a site has only its own and the hub has none.
+        run: The study, versions, traffic and each step's figures, as in `run.json`.
+        models: The classifiers, by step.
+    """
 
     tables: dict[str, dict[str, pd.DataFrame]]
     sites: dict[str, SiteResult]
-    run: dict[str, Any]  # as in run.json
-    models: dict[str, Model] = field(default_factory=dict)  # by step
+    run: dict[str, Any]
+    models: dict[str, Model] = field(default_factory=dict)
 
     def __getitem__(self, step: str) -> dict[str, pd.DataFrame]:
         return self.tables[step]

@@ -2,24 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fedomics.inputs import limits
 from fedomics.stats.arrays import Floats
-
-
-def to_frame(table: pa.Table) -> pd.DataFrame:
-    """Columns become floats or text. They keep their names and order."""
-    limits.check_shape(*table.shape)
-    columns = dict(enumerate(table.columns))
-    numeric = [place for place, column in columns.items() if is_number(column.type)]
-    numbers = np.empty((len(numeric), len(table)))
-    for values, place in zip(numbers, numeric, strict=True):
-        values[:] = columns.pop(place).cast(pa.float64(), safe=False).to_numpy()
-    return side_by_side(numbers, numeric, columns).set_axis(table.column_names, axis=1)
 
 
 def side_by_side(numbers: Floats, places: Sequence[int], texts: Mapping[int, pa.ChunkedArray]) -> pd.DataFrame:

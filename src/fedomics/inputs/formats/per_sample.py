@@ -9,13 +9,14 @@ import pandas as pd
 
 from fedomics.errors import InputError, some
 from fedomics.inputs import limits
-from fedomics.inputs.cells import as_numbers, as_text, is_summary_row
+from fedomics.inputs.cells import as_text, is_summary_row
 from fedomics.inputs.formats import gct
 from fedomics.inputs.formats.content import Content, Location, flat, indexed_by
 from fedomics.inputs.formats.delimited import parse_delimited
 from fedomics.inputs.formats.sample_files import COLUMNS, PLAIN, SALMON_GENES, SampleFile, find_samples
 from fedomics.inputs.formats.transcripts import to_genes
 from fedomics.inputs.formats.unpacking import read_text_bytes
+from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.review import Review
 from fedomics.inputs.sample_ids import match_ids
 from fedomics.inputs.settings import Settings

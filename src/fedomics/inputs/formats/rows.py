@@ -33,11 +33,17 @@ class _Block(NamedTuple):
     text: memoryview
     lines: int  # no fewer than its rows
 
+    @classmethod
+    def of(cls, text: memoryview) -> "_Block":
+        block = cls(text, count_lines(text))
+        let_go(text)
+        return block
+
 
 def read_words(body: memoryview, layout: Layout) -> pd.DataFrame:
     """Every column as text, under its number."""
     columns = range(len(layout.header))
-    whole = _Block(body, count_lines(body))
+    whole = _Block.of(body)
     limits.check_shape(whole.lines, len(columns))
     table = _parse(whole, layout, dict.fromkeys(columns, pa.string()))
     return side_by_side(np.empty((0, len(table))), [], dict(enumerate(table.columns)))
@@ -46,9 +52,9 @@ def read_words(body: memoryview, layout: Layout) -> pd.DataFrame:
 def read_values(body: memoryview, layout: Layout, order: Sequence[int]) -> pd.DataFrame:
     """The columns in `order`, numbered as they come in it. One with any cell that is not a number is text."""
     size = min(max(_BLOCK_BYTES_PER_COLUMN * len(layout.header), _SMALLEST_BLOCK), limits.LONGEST_LINE)
-    blocks = list(_blocks(body, size))
+    blocks = in_parallel(_Block.of, _cut(body, size))
     limits.check_shape(sum(block.lines for block in blocks), len(layout.header))
-    words = _text_columns(next(_blocks(body, _GLIMPSE)), layout)
+    words = _text_columns(_Block.of(next(_cut(body, _GLIMPSE))), layout)
     try:
         return _read(blocks, layout, order, words)
     except pa.ArrowInvalid:  # some column turns to text further down
@@ -56,8 +62,8 @@ def read_values(body: memoryview, layout: Layout, order: Sequence[int]) -> pd.Da
     return _read(blocks, layout, order, words)
 
 
-def _blocks(body: memoryview, size: int) -> Iterator[_Block]:
-    """Each ends with a line, and not inside a quoted cell."""
+def _cut(body: memoryview, size: int) -> Iterator[memoryview]:
+    """Each piece ends with a line, and not inside a quoted cell."""
     start = 0
     while start < len(body):
         end, quotes = start, 0
@@ -68,8 +74,7 @@ def _blocks(body: memoryview, size: int) -> Iterator[_Block]:
             end = line_end.end()
             if quotes % 2 == 0:
                 break
-        text = body[start:end]
-        yield _Block(text, count_lines(text))
+        yield body[start:end]
         let_go(body)
         start = end
 
