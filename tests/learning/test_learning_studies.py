@@ -148,3 +148,12 @@ def test_the_report_shows_every_step(tmp_path):
     for text in ("Variance explained", "Clusters by site", "Top features", "Confusion matrix, clean", "label leaked"):
         assert text in report
     assert "s0001" not in report
+
+
+def test_three_chained_corrections_leave_kmeans_within_40_rounds():
+    values, labels = group_data(90, 300, 2, 0.4)
+    values[:3, :5] = np.nan
+    chain = [RBE, RBE | {"name": "combat", "method": "combat"}, RBE | {"name": "again"}]
+    result = fedomics.simulate(study(*chain, KMEANS), cut(values, labels))
+    assert result.run["steps"]["kmeans"]["ari_clean"] > 0.9
+    assert rounds_of(result, "kmeans") <= 40

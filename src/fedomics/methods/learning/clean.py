@@ -7,10 +7,12 @@ fold's coefficients, whose differences can be one patient. This way opens no mor
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods.history import History, Matrices
+from fedomics.methods.history import History, Matrices, samples_of
+from fedomics.methods.learning.profiles import admit_groups
 from fedomics.methods.linear import combat, remove_batch_effect
 from fedomics.methods.linear.batches import Batches
 from fedomics.methods.together import Answer, together
@@ -22,22 +24,30 @@ RELEASES = (*remove_batch_effect.RELEASES, *combat.RELEASES)
 
 
 def as_asked_and_clean(
-    learn: Callable[[dict[str, Cohort], bool, Sites], Answer],
+    learn: Callable[[dict[str, Cohort], int, bool, Sites], Answer],
+    formula: Formula,
     label: str | None,
     study: Study,
     matrices: Matrices,
     sites: Sites,
 ) -> dict[str, Answer]:
-    """`learn` from the values as they are and, if the label leaked, from clean ones. Keyed by a suffix for columns."""
+    """`learn` from the values as they are and, if the label leaked, from clean ones. Keyed by a suffix for columns.
+
+    It is given the matrices, the number of samples at all sites, and whether these are the clean values.
+    """
+    leaked = [name for name, history in matrices.items() if leak_notices(label, study, {name: history})]
+    # No design depends on the values, so one round serves the step's own and those of a whole chain of corrections.
+    designs: list[Callable[[Sites], Any]] = [partial(admit_groups, formula, samples_of(matrices))]
+    designs += [partial(_designs_without, str(label), study, matrices[name]) for name in leaked]
+    samples, *chains = together(sites, designs)
+    layers = {name: history.cohort for name, history in matrices.items()}
 
     def from_clean(sites: Sites) -> Answer:
-        cohorts = together(sites, [partial(_corrected_without, str(label), study, own) for own in matrices.values()])
-        return learn(dict(zip(matrices, cohorts, strict=True)), True, sites)
+        again = [partial(_correct, study, matrices[name], chain) for name, chain in zip(leaked, chains, strict=True)]
+        return learn(layers | dict(zip(leaked, together(sites, again), strict=True)), samples, True, sites)
 
-    tasks: dict[str, Callable[[Sites], Answer]] = {
-        "": partial(learn, {n: m.cohort for n, m in matrices.items()}, False)
-    }
-    if leak_notices(label, study, matrices):
+    tasks: dict[str, Callable[[Sites], Answer]] = {"": partial(learn, layers, samples, False)}
+    if leaked:
         tasks["_clean"] = from_clean
     return dict(zip(tasks, together(sites, list(tasks.values())), strict=True))
 
@@ -52,21 +62,21 @@ def leak_notices(label: str | None, study: Study, matrices: Matrices) -> list[st
     return [notice] * bool(names)
 
 
-def _corrected_without(label: str, study: Study, history: History, sites: Sites) -> Cohort:
-    if not leak_notices(label, study, {"": history}):
-        return history.cohort
-    cohort, steps = history.uncorrected, history.corrections
+def _designs_without(label: str, study: Study, history: History, sites: Sites) -> list[Batches]:
+    def design(step: Correction, sites: Sites) -> Batches:
+        terms = [term for term in Formula.parse(step.keep, study.kept_variables).shared_terms if label not in term]
+        formula = Formula.parse(formula_text([*terms, (step.batch,)]), study.kept_variables)
+        return Batches.of(step, formula, history.uncorrected, sites)
+
+    return together(sites, [partial(design, step) for step in history.corrections])
+
+
+def _correct(study: Study, history: History, designs: list[Batches], sites: Sites) -> Cohort:
+    cohort = history.uncorrected
     if len(history.cohort.features) < len(cohort.features):
         cohort = cohort.take(cohort.features.get_indexer(history.cohort.features))
-    # No design depends on the values, so a chain of corrections needs one round for them all.
-    designs = together(sites, [partial(Batches.of, step, _without(label, step, study), cohort) for step in steps])
-    for step, batches in zip(steps, designs, strict=True):
+    for step, batches in zip(history.corrections, designs, strict=True):
         method = combat if step.method == "combat" else remove_batch_effect
         correct = method.prepare(step, study, cohort, batches, sites)[1]
         cohort = correct(sites).cohort
     return cohort
-
-
-def _without(label: str, step: Correction, study: Study) -> Formula:
-    terms = [term for term in Formula.parse(step.keep, study.kept_variables).shared_terms if label not in term]
-    return Formula.parse(formula_text([*terms, (step.batch,)]), study.kept_variables)

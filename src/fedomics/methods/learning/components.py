@@ -23,7 +23,6 @@ from fedomics.stats.arrays import Floats
 from fedomics.stats.products import mix, project
 from fedomics.stats.threads import in_blocks
 from fedomics.study.learning import OnComponents
-from fedomics.study.schema import Study
 
 RELEASES = (*profile_releases.RELEASES, DISTANCE_HISTOGRAM, PROJECTED_COVARIANCE, BLURRED_COMPONENTS)
 BLUR = 3.0  # variance of the noise over that of the signal
@@ -56,9 +55,8 @@ class Components:
     def describe(self, step: OnComponents) -> Outcome:
         profiles, found = self.profiles, self.wanted
         incomplete = int(np.sum(profiles.reasons == MISSING))
-        outcome = Outcome(figures={"samples": profiles.samples, "features": len(profiles.features)})
+        outcome = profiles.describe()
         outcome.figures |= {"features_with_missing_values": incomplete, "components": found}
-        outcome.list_dropped(profiles.all_features, profiles.reasons)
         if incomplete:
             outcome.notices.append(f"features left out for missing values: {incomplete:,}.")
         if self.restarted:
@@ -69,15 +67,16 @@ class Components:
 
 
 def find_components(
-    step: OnComponents, study: Study, layers: dict[str, Cohort], sites: Sites, exact_steps: int = _MOST_STEPS
+    step: OnComponents, layers: dict[str, Cohort], samples: int, seed: int, sites: Sites, exact_steps: int = _MOST_STEPS
 ) -> Components:
+    """`samples` counts those of all sites."""
     sites.phase("centring and scaling")
-    profiles = survey(layers, study.formulas[step.model], 1.0 if step.missing == "omit" else 0.5, sites)
+    profiles = survey(layers, samples, 1.0 if step.missing == "omit" else 0.5, sites)
     units, total = sites.once(lambda: _units(profiles, step.scale))
     standard = _standardize(profiles, units)
-    most = profiles.samples - 1 if sites.exact else max(profiles.samples // _SAMPLES_PER_COMPONENT, 1)
+    most = samples - 1 if sites.exact else max(samples // _SAMPLES_PER_COMPONENT, 1)
     wanted, group = min(step.components, most), fewest_values(sites)
-    secret = Secret(standard, wanted, study.seed)
+    secret = Secret(standard, wanted, seed)
 
     sites.phase("components")
     weights, longest = (np.ones(len(standard)), 0.0) if sites.exact else _first_weights(standard, total, group, sites)
@@ -87,9 +86,9 @@ def find_components(
         found = min(wanted, len(shares)), standard @ axes.vectors.T, shares * total, shares * total
         return Components(profiles, units, standard, weights, *found, secret, axes=axes)
 
-    kind = WideSearch if len(units) >= _WIDE * profiles.samples and not sites.exact else Search
-    search = kind(profiles.samples, len(units), wanted + _SPARE, total, group, 0 if sites.exact else BLUR)
-    probed = project(standard, sites.once(lambda: search.start(study.seed)))
+    kind = WideSearch if len(units) >= _WIDE * samples and not sites.exact else Search
+    search = kind(samples, len(units), wanted + _SPARE, total, group, 0 if sites.exact else BLUR)
+    probed = project(standard, sites.once(lambda: search.start(seed)))
     along, restarted, done, last = probed, False, 0, exact_steps if sites.exact else _STEPS
     while True:
         weighted = along * (weights**2 / total)[:, None]

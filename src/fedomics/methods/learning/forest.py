@@ -40,20 +40,24 @@ class _Validated(NamedTuple):
 
 
 def run(step: RandomForest, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
-    """scikit-learn: RandomForestClassifier. Splits are on coarse bins, and no node is smaller than a group."""
+    """scikit-learn: RandomForestClassifier. Splits are on coarse bins, and no node is smaller than a group.
+
+    Releases each feature's mean and deviation; for each node, its classes' counts in four bins of some features; and
+    the counts of held-out predictions.
+    """
     formula, samples = study.formulas[step.model], samples_of(matrices)
     levels, truth = tuple(formula.variables[step.target]), formula.codes(step.target, samples)
     sites.phase("folds")
     folds = make_folds(step, samples.index, truth, levels, study.seed, sites)
 
-    def validate(layers: dict[str, Cohort], is_clean: bool, sites: Sites) -> _Validated:
-        profiles = survey(layers, formula, 0.0, sites)
+    def validate(layers: dict[str, Cohort], count: int, is_clean: bool, sites: Sites) -> _Validated:
+        profiles = survey(layers, count, 0.0, sites)
         wanted = slice(len(folds.held_out) + (not is_clean))
         plan = folds.training[wanted], folds.sizes[wanted], len(folds.held_out) * folds.by_site
         forests = growing.grow_forests(step, profiles, truth, *plan, (study.seed, int(is_clean)), sites)
         return _score(profiles, forests, step.trees, truth, folds, sites)
 
-    results = clean.as_asked_and_clean(validate, step.target, study, matrices, sites)
+    results = clean.as_asked_and_clean(validate, formula, step.target, study, matrices, sites)
     asked, held = results[""], folds.of_sample >= 0
     profiles, forest = asked.profiles, asked.last
     if (forest.feature == LEAF).all():
@@ -62,22 +66,12 @@ def run(step: RandomForest, study: Study, matrices: Matrices, sites: Sites) -> O
             + (' Sites with one or two samples of a level add none of them; validation = "split" may.' * folds.by_site)
         )
 
-    outcome = Outcome(figures={"samples": profiles.samples, "features": len(profiles.features)})
-    outcome.list_dropped(profiles.all_features, profiles.reasons)
+    outcome = profiles.describe()
     importances = pd.DataFrame(
         {"importance": sites.once(lambda: forest.importances(len(profiles.features)))}, profiles.features
     )
     outcome.shared["importance"] = importances.sort_values("importance", ascending=False, kind="stable")
-    columns = [metric + suffix for suffix in results for metric in METRICS]
-    rows = pd.Index(["pooled", "mean of sites"][: len(asked.overall)], name="held_out")
-    outcome.shared["metrics"] = table = pd.DataFrame(np.hstack([r.overall for r in results.values()]), rows, columns)
-    outcome.figures |= table.iloc[-1].fillna(table.iloc[0]).dropna().to_dict()
-    if folds.by_site:
-        by_site = np.hstack([result.by_site for result in results.values()])
-        outcome.shared["site-metrics"] = pd.DataFrame(by_site, pd.Index(sites.names, name="site"), columns)
-    for suffix, result in results.items():
-        confusion = pd.DataFrame(result.confusion.astype(int), pd.Index(levels, name="true"), list(levels))
-        outcome.shared["confusion" + suffix.replace("_", "-")] = confusion
+    _add_metrics(outcome, results, levels, list(sites.names) * folds.by_site)
     tables = [prediction_table(samples.index[held], levels, r.probabilities, suffix) for suffix, r in results.items()]
     outcome.own["predictions"] = pd.concat(tables, axis=1).assign(true=np.array(levels)[truth[held]])
     outcome.classifier = _classifier(step.target, levels, forest, profiles, matrices)
@@ -110,13 +104,29 @@ def _score(profiles: Profiles, forests: Forest, trees: int, truth: Ints, folds: 
     )
 
 
+def _add_metrics(
+    outcome: Outcome, results: dict[str, _Validated], levels: tuple[str, ...], left_out: list[str]
+) -> None:
+    """`left_out` names the sites, if each was left out in turn."""
+    columns = [metric + suffix for suffix in results for metric in METRICS]
+    rows = pd.Index(["pooled", "mean of sites"][: len(results[""].overall)], name="held_out")
+    outcome.shared["metrics"] = table = pd.DataFrame(np.hstack([r.overall for r in results.values()]), rows, columns)
+    outcome.figures |= table.iloc[-1].fillna(table.iloc[0]).dropna().to_dict()
+    if left_out:
+        by_site = np.hstack([result.by_site for result in results.values()])
+        outcome.shared["site-metrics"] = pd.DataFrame(by_site, pd.Index(left_out, name="site"), columns)
+    for suffix, result in results.items():
+        confusion = pd.DataFrame(result.confusion.astype(int), pd.Index(levels, name="true"), list(levels))
+        outcome.shared["confusion" + suffix.replace("_", "-")] = confusion
+
+
 def _classifier(
     target: str, levels: tuple[str, ...], forest: Forest, profiles: Profiles, matrices: Matrices
 ) -> Classifier:
     used, inputs = np.unique(forest.feature[forest.feature != LEAF]), []
     for index, (name, history) in enumerate(matrices.items()):
         own = used[profiles.matrix[used] == index]
-        ids = profiles.features[own].str.removeprefix(name and f"{name}:")
+        ids = profiles.plain_ids(name, own)
         shared = history.transforms[: len(history.transforms) - len(history.corrections)]
         inputs.append(
             ModelInput(name, list(shared), [step.batch for step in history.corrections], ids, profiles.means[own])

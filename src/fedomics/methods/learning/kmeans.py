@@ -39,18 +39,22 @@ class _Clustered(NamedTuple):
 
 
 def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
-    """scikit-learn: KMeans, after PCA. With the keys of a `pca` step, the components open nothing new."""
-    least = fewest_values(sites)
+    """scikit-learn: KMeans, after PCA. Starts are random, outliers weigh less, and clusters under a group rank last.
 
-    def cluster(layers: dict[str, Cohort], is_clean: bool, sites: Sites) -> _Clustered:
-        found = loadings.sharpened(find_components(step, study, layers, sites), sites)
-        if (most := max(found.profiles.samples // least, 2)) < step.k[-1]:
-            raise StudyError(f"{found.profiles.samples} samples make at most {most} clusters of {least}. Lower k.")
+    Releases those of `pca`, which with the same keys open nothing new; each trial cluster's size and blurred sum of
+    scores; the blurred centroids; and the clusters' counts by label and by site.
+    """
+    least, formula = fewest_values(sites), study.formulas[step.model]
+
+    def cluster(layers: dict[str, Cohort], samples: int, is_clean: bool, sites: Sites) -> _Clustered:
+        found = loadings.sharpened(find_components(step, layers, samples, study.seed, sites), sites)
+        if (most := max(samples // least, 2)) < step.k[-1]:
+            raise StudyError(f"{samples} samples make at most {most} clusters of {least}. Lower k.")
         sites.phase("clustering")
         trials = lloyd.cluster(found, step.k, step.starts, study.seed, sites)
         return _Clustered(found, trials, max(trials, key=lambda trial: (trial.smallest >= least, trial.silhouette)))
 
-    results = clean.as_asked_and_clean(cluster, step.label, study, matrices, sites)
+    results = clean.as_asked_and_clean(cluster, formula, step.label, study, matrices, sites)
     found, trials, chosen = results[""]
     assigned = {suffix: result.chosen.assign(result.found.scores) for suffix, result in results.items()}
     names = pd.RangeIndex(1, len(chosen.centres) + 1, name="cluster")
@@ -58,8 +62,7 @@ def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome
     sites.phase("centroids")
     tasks: list[Callable[[Sites], Any]] = [partial(_centroids, found, assigned[""], len(names))]
     if step.label:
-        formula, samples = study.formulas[step.model], samples_of(matrices)
-        tasks.append(partial(_compare, step.label, formula, samples, assigned, names, step.k[-1]))
+        tasks.append(partial(_compare, step.label, formula, samples_of(matrices), assigned, names, step.k[-1]))
     (sizes, centroids), *comparisons = together(sites, tasks)
     outcome = found.describe(step)
     outcome.figures |= {"k": len(names), "silhouette": chosen.silhouette}

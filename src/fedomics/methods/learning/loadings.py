@@ -7,7 +7,6 @@ the one before, so all openings together say no more than the last.
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import betainccinv
@@ -16,23 +15,20 @@ from fedomics.boundary.releases import BLURRED_COMPONENTS, LIKENESS_COUNTS, LOAD
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.components import BLUR, Components
 from fedomics.methods.learning.covariance import Axes
+from fedomics.methods.learning.likeness import MARGIN, NOISES, find_exempt, noise_needed, views_of
 from fedomics.methods.learning.search import orthonormal, with_fixed_signs
 from fedomics.methods.linear.coverage import fewest_values
-from fedomics.stats.arrays import Bools, Floats, Ints
+from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.products import project
 
 RELEASES = (LIKENESS_COUNTS, LOADINGS)
 
-_LIMIT = np.sqrt(0.55)  # on the correlation; what is left to 0.6 squared covers the noise that is yet to be drawn
-_MARGIN = 2.0  # standard errors
-_COMMON = 0.1  # what this share of all samples resemble is a group's profile, and nobody's own
 _FALSE_ALARM = 0.001  # for each number of leading components
 _FEWEST_TO_COMPARE = 32  # features: with fewer, some sample resembles any vector, noisy or not
 _STAGES = 5
 _SECOND_LOOK = 0.25  # noise that stays after the first look, which is too rough to give up all of it on
 _SEARCHED = 1.5  # signal over noise in the search's steps together, which the hub can average with a loading
 _MIXING = 0.04  # about how far the search leaves components from their true axes
-_NOISES = 1 / np.linspace(1, 1 / (1 + BLUR), 31) - 1  # the choices, from none up, relative to the signal
 
 
 def open_loadings(components: Components, design: Floats, effects: Floats, sites: Sites) -> Axes:
@@ -44,7 +40,7 @@ def open_loadings(components: Components, design: Floats, effects: Floats, sites
     if guarded is None:
         return Axes(sites.sum_then(_unit, LOADINGS.of(own)), np.ones(count))
 
-    views = _views(components, design, effects)
+    views = views_of(components, design, effects)
     draws = (components.secret.normal(own.shape, "loadings", stage) for stage in range(_STAGES + 1))
     noise, variances, signals = next(draws) * np.sqrt(BLUR), np.full(count, BLUR), np.ones(count)
     for stage in range(_STAGES + 1):
@@ -54,14 +50,14 @@ def open_loadings(components: Components, design: Floats, effects: Floats, sites
         if stage == _STAGES or not variances.any():
             break
         scaled, plain = (view.compare(opened, variances, signals) for view in views)
-        exempt = _exempt(scaled, plain, samples, sites)
-        has = np.searchsorted(_NOISES, variances / signals, "right") - 1
+        exempt = find_exempt(scaled, plain, samples, sites)
+        has = np.searchsorted(NOISES, variances / signals, "right") - 1
         averaged = (view.compare(opened, variances, signals, _SEARCHED) for view in views)
         needed = np.maximum(
-            _noise_needed((scaled, plain), exempt, guarded, _MARGIN, has),
-            _noise_needed(tuple(averaged), exempt, guarded, 0.0),
+            noise_needed((scaled, plain), exempt, guarded, MARGIN, has),
+            noise_needed(tuple(averaged), exempt, guarded, 0.0),
         )
-        asked = LIKENESS_COUNTS.of(np.eye(len(_NOISES))[needed])
+        asked = LIKENESS_COUNTS.of(np.eye(len(NOISES))[needed])
         lower = sites.sum_then(partial(_lowered, variances, signals), asked)
         if np.array_equal(lower, variances):
             break
@@ -76,17 +72,17 @@ def blur_for_publication(components: Components, axes: Axes, design: Floats, eff
     (count, features), outliers = axes.vectors.shape, _outliers(components, sites)[0]
     if sites.exact or features < _FEWEST_TO_COMPARE or not sites.sum(LIKENESS_COUNTS.of(outliers.any()))[0]:
         return axes
-    vectors, views = axes.vectors * np.sqrt(features), _views(components, design, effects)
+    vectors, views = axes.vectors * np.sqrt(features), views_of(components, design, effects)
     scaled, plain = (view.compare(vectors, np.zeros(count), np.ones(count)) for view in views)
-    exempt = _exempt(scaled, plain, components.profiles.samples, sites)
-    needed = _noise_needed((scaled, plain), exempt, np.ones(len(outliers), bool), _MARGIN)
+    exempt = find_exempt(scaled, plain, components.profiles.samples, sites)
+    needed = noise_needed((scaled, plain), exempt, np.ones(len(outliers), bool), MARGIN)
 
     def blurred(asked: Floats, noise: Floats) -> tuple[Floats, Floats]:
-        variances = (_NOISES * (asked > 0)).max(axis=1)
+        variances = (NOISES * (asked > 0)).max(axis=1)
         return _unit(vectors + noise * np.sqrt(variances)[:, None]), axes.fidelity / np.sqrt(1 + variances)
 
     noise = components.secret.normal(vectors.shape, "publication") / np.sqrt(len(sites.names))
-    return Axes(*sites.sum_then(blurred, LIKENESS_COUNTS.of(np.eye(len(_NOISES))[needed]), LOADINGS.of(noise)))
+    return Axes(*sites.sum_then(blurred, LIKENESS_COUNTS.of(np.eye(len(NOISES))[needed]), LOADINGS.of(noise)))
 
 
 def sharpened(components: Components, sites: Sites) -> Components:
@@ -159,101 +155,9 @@ def _measured(unit: Floats, noises: Floats, total: Floats) -> tuple[Floats, Floa
 def _lowered(noises: Floats, signals: Floats, asked: Floats) -> Floats:
     """The most noise that any site asks for. A small gain is not worth more rounds."""
     least = np.where(noises < BLUR, 0, _SECOND_LOOK)
-    wanted = np.clip((_NOISES * (asked > 0)).max(axis=1) * signals, least, noises)
+    wanted = np.clip((NOISES * (asked > 0)).max(axis=1) * signals, least, noises)
     return wanted if np.any(wanted < 0.8 * noises) else noises
 
 
 def _unit(vectors: Floats) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-class _Likeness(NamedTuple):
-    """What the correlations of own samples' residuals with the loadings would be, at each choice of noise."""
-
-    products: Floats  # [choices, components, own samples], of unit residuals with the scaled loadings
-    doubts: Floats  # [choices, components]: their standard errors
-    squares: Floats  # [choices, components] of the scaled loadings
-    overlaps: Floats  # [components, components] of the loadings without noise
-    scales: Floats  # [choices, components]
-
-    def alone(self, component: int, margin: float) -> Floats:
-        """[choices, own samples]"""
-        reach = np.abs(self.products[:, component]) + margin * self.doubts[:, component, None]
-        return reach / np.sqrt(self.squares[:, component, None])
-
-    def paired(self, component: int, other: int, choice: int, margin: float) -> Floats:
-        """The same for its sum with the other or their difference, whichever is more alike."""
-        doubt = margin * np.hypot(self.doubts[:, component], self.doubts[choice, other])[:, None]
-        overlap = 2 * self.overlaps[component, other] * self.scales[:, component] * self.scales[choice, other]
-        squares = self.squares[:, component] + self.squares[choice, other]
-        either = (
-            (np.abs(self.products[:, component] + sign * self.products[choice, other]) + doubt)
-            / np.sqrt(np.maximum(squares + sign * overlap, 0.1 * squares))[:, None]
-            for sign in (1, -1)
-        )
-        return np.maximum(*either)
-
-
-class _View:
-    """Own samples' residuals, with each feature multiplied by a scale."""
-
-    def __init__(self, standard: Floats, design: Floats, effects: Floats, scale: Floats) -> None:
-        self._standard, self._design, self._effects, self._scale = standard, design, effects, scale
-        weighted = (effects * scale**2).T
-        squares = np.einsum("sg,sg,g->s", standard, standard, scale**2)
-        squares += np.sum((design @ (effects @ weighted) - 2 * standard @ weighted) * design, axis=1)
-        squares -= self._products(scale[None])[:, 0] ** 2 / len(scale)
-        self._lengths = np.sqrt(np.maximum(squares, 1e-9 * np.sum(scale**2)))
-
-    def compare(self, opened: Floats, noises: Floats, signals: Floats, known: float = 0.0) -> _Likeness:
-        """`known` is the signal over noise of earlier openings, which are averaged with each choice."""
-        centred = opened * self._scale
-        centred -= centred.mean(axis=1, keepdims=True)
-        products = self._products(centred * self._scale).T / self._lengths
-        size, choices = np.sum(self._scale**2), (_NOISES / (1 + known * _NOISES))[:, None] * signals
-        overlaps = centred @ centred.T
-        clean = np.maximum(np.diag(overlaps) - noises * size, 0.02 * signals * size)
-        scales = 1 / np.sqrt(signals + choices)
-        doubts = np.sqrt(np.where(noises.any(), noises, choices) * np.sum(self._scale**4) / size) * scales
-        return _Likeness(products * scales[..., None], doubts, (clean + choices * size) * scales**2, overlaps, scales)
-
-    def _products(self, vectors: Floats) -> Floats:
-        return project(self._standard, vectors) - self._design @ project(self._effects, vectors)
-
-
-def _views(components: Components, design: Floats, effects: Floats) -> list[_View]:
-    """With the features scaled, and as they came."""
-    return [_View(components.standard, design, effects, s) for s in (np.ones(len(components.units)), components.units)]
-
-
-def _exempt(scaled: _Likeness, plain: _Likeness, samples: int, sites: Sites) -> Bools:
-    common = max(fewest_values(sites), _COMMON * samples)
-    return sites.sum_then(lambda total: total >= common, LIKENESS_COUNTS.of(_count_alike(scaled, plain)))
-
-
-def _count_alike(scaled: _Likeness, plain: _Likeness) -> Floats:
-    """[components, components]: how many own samples surely resemble each loading or, off the diagonal, a pair."""
-    counts = np.zeros(scaled.overlaps.shape)
-    for a in range(len(counts)):
-        counts[a, a] = np.sum(np.maximum(scaled.alone(a, -_MARGIN)[0], plain.alone(a, -_MARGIN)[0]) > _LIMIT)
-        counts[a, :a] = [np.sum(scaled.paired(a, b, 0, -_MARGIN)[0] > _LIMIT) for b in range(a)]
-    return counts
-
-
-def _noise_needed(
-    views: tuple[_Likeness, ...], exempt: Bools, guarded: Bools, margin: float, has: Ints | None = None
-) -> Ints:
-    """The least choice of noise for each loading. Where a pair resembles a sample, the later one gives way.
-
-    It can only keep the noise that it `has`, so the earlier one keeps what is needed beyond that.
-    """
-    needed: list[int] = []
-    for a in range(len(exempt)):
-        others = [b for b in range(len(exempt)) if b != a and not (exempt[max(a, b), min(a, b)] or exempt[b, b])]
-        likeness = [view.alone(a, margin) for view in views]
-        likeness += [views[0].paired(a, b, needed[b], margin) for b in others if b < a]
-        if has is not None:
-            likeness += [views[0].paired(a, b, has[b], 0) for b in others if b > a and has[b] < len(_NOISES) - 1]
-        too_alike = np.any(np.array(likeness)[..., guarded] > _LIMIT, axis=(0, 2)) & ~exempt[a, a]
-        needed.append(min(int(np.flatnonzero(too_alike).max(initial=-1)) + 1, len(_NOISES) - 1))
-    return np.array(needed)

@@ -11,6 +11,7 @@ from fedomics.methods.learning import loadings as loading_releases
 from fedomics.methods.learning.components import Components, find_components
 from fedomics.methods.learning.covariance import Axes
 from fedomics.methods.learning.loadings import blur_for_publication, open_loadings
+from fedomics.methods.learning.profiles import admit_groups
 from fedomics.methods.learning.search import orthonormal
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.positions import count_levels, place_groups
@@ -24,30 +25,19 @@ RELEASES = (*component_releases.RELEASES, *loading_releases.RELEASES, GROUP_POSI
 
 
 def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
-    """R: prcomp(scale. = TRUE). Unless precision is exact, outliers weigh less and some loadings carry noise."""
-    found = find_components(step, study, {name: own.cohort for name, own in matrices.items()}, sites, exact_steps=16)
-    profiles, samples = found.profiles, samples_of(matrices)
+    """R: prcomp(scale. = TRUE). Unless precision is exact, outliers weigh less and some loadings carry noise.
+
+    Releases each feature's mean and deviation, a few blurred steps towards the loadings, the loadings themselves, and
+    where each level lies on the first two components. Scores stay at the sites.
+    """
+    samples, layers = samples_of(matrices), {name: history.cohort for name, history in matrices.items()}
+    count = admit_groups(study.formulas[step.model], samples, sites)
+    found = find_components(step, layers, count, study.seed, sites, exact_steps=16)
+    profiles = found.profiles
 
     sites.phase("loadings")
-    explained = _explained(found, study, matrices)
-    opened, fidelity = open_loadings(found, *explained, sites)
-    loadings = sites.once(lambda: orthonormal(opened))
-    scores = project(found.standard, loadings)
-    if found.axes:
-        blurred, fidelity = blur_for_publication(found, Axes(loadings, fidelity), *explained, sites)
-        loadings = sites.once(lambda: orthonormal(blurred))
-        scores *= sites.once(lambda: np.sign(np.sum(loadings * blurred, axis=1)))
-    else:  # with many features, noise points where no sample lies, and so shortens the scores
-        scores /= fidelity
-
-    total = sites.once(lambda: float(np.sum((profiles.deviations / found.units) ** 2)))
-    squares = np.column_stack([scores**2, np.einsum("sg,sg->s", found.standard, found.standard)]) / total
-    own = found.weights**2 @ squares / (profiles.samples - 1), np.sum(found.weights**2) / profiles.samples
-    variances, shares = sites.sum_then(
-        lambda sums, weight: (sums[:-1] * total / weight, sums[:-1] / sums[-1]),
-        PROJECTED_COVARIANCE.of(own[0]),
-        PROJECTED_COVARIANCE.of(own[1]),
-    )
+    loadings, fidelity, scores = _loadings_and_scores(found, *_explained(found, study, matrices), sites)
+    variances, shares = _variances(found, scores, sites)
 
     order = np.argsort(-variances, kind="stable")
     names = pd.Index([f"PC{number + 1}" for number in range(len(order))])
@@ -71,6 +61,30 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
     return outcome
 
 
+def _loadings_and_scores(found: Components, design: Floats, effects: Floats, sites: Sites) -> tuple[Floats, ...]:
+    """The loadings to publish, their fidelity, and own samples' scores."""
+    opened, fidelity = open_loadings(found, design, effects, sites)
+    loadings = sites.once(lambda: orthonormal(opened))
+    scores = project(found.standard, loadings)
+    if not found.axes:  # with many features, noise points where no sample lies, and so shortens the scores
+        return loadings, fidelity, scores / fidelity
+    blurred, fidelity = blur_for_publication(found, Axes(loadings, fidelity), design, effects, sites)
+    loadings = sites.once(lambda: orthonormal(blurred))
+    return loadings, fidelity, scores * sites.once(lambda: np.sign(np.sum(loadings * blurred, axis=1)))
+
+
+def _variances(found: Components, scores: Floats, sites: Sites) -> tuple[Floats, Floats]:
+    """Each component's variance, and its share of all."""
+    samples = found.profiles.samples
+    total = sites.once(lambda: float(np.sum((found.profiles.deviations / found.units) ** 2)))
+    squares = np.column_stack([scores**2, np.einsum("sg,sg->s", found.standard, found.standard)]) / total
+    return sites.sum_then(
+        lambda sums, weight: (sums[:-1] * total / weight, sums[:-1] / sums[-1]),
+        PROJECTED_COVARIANCE.of(found.weights**2 @ squares / (samples - 1)),
+        PROJECTED_COVARIANCE.of(np.sum(found.weights**2) / samples),
+    )
+
+
 def _explained(found: Components, study: Study, matrices: Matrices) -> tuple[Floats, Floats]:
     """A design and its effects: what the corrections kept, and this site's mean in each cell of the other factors."""
     samples, profiles = samples_of(matrices), found.profiles
@@ -78,7 +92,7 @@ def _explained(found: Components, study: Study, matrices: Matrices) -> tuple[Flo
     for index, (name, history) in enumerate(matrices.items()):
         if history.kept:
             own = profiles.matrix == index
-            places = history.cohort.features.get_indexer(profiles.features[own].str.removeprefix(name and f"{name}:"))
+            places = history.cohort.features.get_indexer(profiles.plain_ids(name, own))
             columns.append(history.kept.columns)
             rows.append(np.zeros((len(history.kept.effects), len(own))))
             rows[-1][:, own] = history.kept.effects[:, places] / found.units[own]

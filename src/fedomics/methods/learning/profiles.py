@@ -1,7 +1,6 @@
 """The table that the learning steps start from: their matrices side by side, with pooled means and deviations."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,9 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.methods.agreement import of_matrix
 from fedomics.methods.features import sites_needed
 from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.outcome import Outcome
 from fedomics.methods.screen import Screen
-from fedomics.stats.arrays import Floats, Ints
+from fedomics.stats.arrays import Bools, Floats, Ints
 from fedomics.stats.patterns import by_blocks
 from fedomics.study.formula import Formula
 
@@ -21,51 +21,44 @@ RELEASES = (GROUP_SIZES, COVERAGE, FEATURE_MOMENTS)
 MISSING = "missing in some sample"
 
 
-class Joined(NamedTuple):
-    features: pd.Index  # "matrix:feature", where matrices have names
-    values: Floats
-    matrix: Ints  # of each feature
-
-
-def join(layers: dict[str, Cohort]) -> Joined:
-    names = [f"{name}:" + layer.features if name else layer.features for name, layer in layers.items()]
-    values = [layer.values for layer in layers.values()]
-    matrix = np.repeat(np.arange(len(layers)), [len(ids) for ids in names])
-    features = names[0].append(names[1:]).rename("feature")
-    return Joined(features, values[0] if len(values) == 1 else np.hstack(values), matrix)
-
-
 @dataclass(frozen=True)
 class Profiles:
     features: pd.Index
     values: Floats  # [own samples, features]; NaN is missing
-    matrix: Ints
+    matrix: Ints  # of each feature
     means: Floats
     deviations: Floats
     complete: bool
-    groups: list[Group]  # all samples, then each level of the label
+    samples: int  # at all sites
     all_features: pd.Index
     reasons: np.ndarray  # why each of those is left out, or ""
 
-    @property
-    def samples(self) -> int:
-        """At all sites."""
-        return self.groups[0].total
+    def plain_ids(self, matrix: str, features: Ints | Bools) -> pd.Index:
+        """Some of a matrix's features, without its name."""
+        return self.features[features].str.removeprefix(f"{matrix}:") if matrix else self.features[features]
+
+    def describe(self) -> Outcome:
+        outcome = Outcome(figures={"samples": self.samples, "features": len(self.features)})
+        outcome.list_dropped(self.all_features, self.reasons)
+        return outcome
 
 
-def survey(layers: dict[str, Cohort], formula: Formula, least_share: float, sites: Sites) -> Profiles:
-    """Takes the features that vary, and have a value in at least that share of all samples."""
-    features, values, matrix = join(layers)
-    members = formula.shared_groups(next(iter(layers.values())).samples)
+def admit_groups(formula: Formula, samples: pd.DataFrame, sites: Sites) -> int:
+    """Put the sizes of the label's levels before the policy. Returns the number of samples at all sites."""
+    members = formula.shared_groups(samples)
     own_sizes = [int(group.sum()) for group in members.values()]
     sizes = sites.sum(GROUP_SIZES.of(own_sizes))[0].astype(int).tolist()
-    groups = [Group(*group) for group in zip(members, own_sizes, sizes, strict=True)]
-    sites.admit(groups)
+    sites.admit([Group(*group) for group in zip(members, own_sizes, sizes, strict=True)])
+    return int(sizes[0])
 
+
+def survey(layers: dict[str, Cohort], samples: int, least_share: float, sites: Sites) -> Profiles:
+    """Takes the features that vary, and have a value in at least that share of all `samples`."""
+    features, values, matrix = _join(layers)
     own_counts, *own_moments = by_blocks(lambda block: _moments(values[:, block]), *values.shape)
     counts, holders = sites.sum(COVERAGE.of(own_counts), COVERAGE.of(own_counts > 0))
-    least, screen = min(fewest_values(sites), sizes[0]), Screen(len(features))
-    screen.drop(counts < least_share * sizes[0], MISSING if least_share == 1 else "missing in most samples")
+    least, screen = min(fewest_values(sites), samples), Screen(len(features))
+    screen.drop(counts < least_share * samples, MISSING if least_share == 1 else "missing in most samples")
     screen.drop(holders < sites_needed(sites), f"measured at fewer than {sites_needed(sites)} sites")
     screen.drop(counts < least, f"under {least} values")
     _require_each(list(layers), matrix, screen, sites)
@@ -81,10 +74,18 @@ def survey(layers: dict[str, Cohort], formula: Formula, least_share: float, site
     varies = deviations > 0
     screen.drop(~varies, "the same in all samples", among=covered)
     _require_each(list(layers), matrix, screen, sites)
-    kept, complete = screen.kept, bool((counts[varies] == sizes[0]).all())
+    kept, complete = screen.kept, bool((counts[varies] == samples).all())
     values = values if kept.all() else values.compress(kept, axis=1)
     moments = means[varies], deviations[varies]
-    return Profiles(features[kept], values, matrix[kept], *moments, complete, groups, features, screen.reasons)
+    return Profiles(features[kept], values, matrix[kept], *moments, complete, samples, features, screen.reasons)
+
+
+def _join(layers: dict[str, Cohort]) -> tuple[pd.Index, Floats, Ints]:
+    """The features, as "matrix:feature" where matrices have names; their values; and the matrix of each."""
+    names = [f"{name}:" + layer.features if name else layer.features for name, layer in layers.items()]
+    values = [layer.values for layer in layers.values()]
+    matrix = np.repeat(np.arange(len(layers)), [len(ids) for ids in names])
+    return names[0].append(names[1:]).rename("feature"), values[0] if len(values) == 1 else np.hstack(values), matrix
 
 
 def _require_each(names: list[str], matrix: Ints, screen: Screen, sites: Sites) -> None:
