@@ -51,6 +51,12 @@ def test_each_test_of_counts_has_its_figures_settings_and_citations(method, cite
     assert not re.search(r'(src|href)="(?!#|data:)', page)
 
 
+def test_the_methods_paragraph_gives_a_threshold_once():
+    study = helpers.study(test=helpers.TUMOUR | {"lfc": 0.5}, method="voom")
+    page = pages(fedomics.simulate(study, helpers.sites()))["report.html"]
+    assert re.search(r"tests \(tissue: tumour against normal, by over 0.5 log2 \[\d\]\)", words(page))
+
+
 def test_samples_are_only_in_their_own_site_s_report_which_names_the_outlier():
     values, samples = helpers.fixture("intensities"), helpers.fixture("samples")
     odd = samples.index[samples["site"] == "b"][3]

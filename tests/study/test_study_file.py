@@ -61,6 +61,20 @@ def test_a_malformed_study_names_the_place_and_the_fix(tmp_path, old, new, messa
         load(tmp_path, GOOD.replace(old, new))
 
 
+@pytest.mark.parametrize(
+    ("methods", "message"),
+    [
+        (["pca", "logcpm"], "'logcpm' takes counts, and 'pca' before it takes logs"),
+        (["pca", "log2"], "'log2' takes unlogged values, and 'pca' before it takes logs"),
+        (["logcpm", "pca", "log2"], "'log2' takes unlogged values, and 'logcpm' before it gives logs"),
+    ],
+)
+def test_no_step_is_given_logs_unless_it_takes_them(methods, message):
+    steps = [{"name": method, "method": method} for method in methods]
+    with pytest.raises(fedomics.StudyError, match=message):
+        Study.checked({"name": "x", "steps": steps}, "study", fedomics.StudyError)
+
+
 def test_a_formula_is_never_run_as_code(tmp_path):
     marker = tmp_path / "ran"
     with pytest.raises(fedomics.StudyError):

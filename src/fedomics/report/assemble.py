@@ -18,7 +18,7 @@ from fedomics.version import VERSION
 
 RUN_FORMAT = 1
 
-_LIBRARIES = ("numpy", "scipy", "numba", "pandas", "formulaic")
+_LIBRARIES = ("numpy", "scipy", "numba", "pandas")
 
 
 def site_result(study: Study, name: str, findings: Findings, ledger: Ledger, notes: Sequence[str]) -> SiteResult:

@@ -70,10 +70,9 @@ def _counts(step: StepView, cite: Cite) -> str:
 
 def _tests(step: StepView, test: str, cite: Cite) -> str:
     text = f" Hyperparameters were estimated robustly {cite('robust')}." if step.keys["robust"] else ""
-    thresholds = (step.keys["tests"][name]["lfc"] for name in step.comparisons)
     tests = [
-        comparison + (f", beyond a log2 fold change of {lfc:g} {cite('treat')}" if lfc else "")
-        for comparison, lfc in zip(step.comparisons.values(), thresholds, strict=True)
+        comparison + (f" {cite('treat')}" if step.keys["tests"][name]["lfc"] else "")
+        for name, comparison in step.comparisons.items()
     ]
     return f"{text} Differences were assessed by {test} ({'; '.join(tests)})."
 

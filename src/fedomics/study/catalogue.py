@@ -42,8 +42,11 @@ def check_order(steps: list[Step]) -> None:
     """Each step must get the scale that it takes."""
     logged_by = None
     for step in steps:
+        wanted = f"step {step.name!r} takes {'counts' if step.takes == 'counts' else 'unlogged values'}"
         if logged_by and step.takes != "logs":
-            raise ValueError(f"step {step.name!r} takes {step.takes} values, and {logged_by!r} before it gives logs")
+            raise ValueError(f"{wanted}, and {logged_by!r} before it gives logs")
+        if steps[0].takes == "logs" and step.takes != "logs":
+            raise ValueError(f"{wanted}, and {steps[0].name!r} before it takes logs")
         if not logged_by and step.takes == "logs" and steps[0].takes == "counts":
             raise ValueError(f"step {step.name!r}: {RAW_COUNTS}")
         logged_by = logged_by or (step.name if step.gives_logs else None)
