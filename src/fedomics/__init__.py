@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fedomics.correction import Correction
     from fedomics.evaluation.report import Evaluation
     from fedomics.evaluation.run import evaluate
-    from fedomics.inputs.site import Site
+    from fedomics.inputs.given import Site
     from fedomics.model import Model
     from fedomics.network.commands import coordinate, invite, join
     from fedomics.report.result import Result
@@ -47,7 +47,7 @@ _HOMES = {
     "Model": "model",
     "Patience": "transport.session",
     "Result": "report.result",
-    "Site": "inputs.site",
+    "Site": "inputs.given",
     "audit": "auditing.run",
     "coordinate": "network.commands",
     "evaluate": "evaluation.run",

@@ -11,8 +11,9 @@ from fedomics.boundary.history import judge
 from fedomics.errors import PolicyError, some
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.feature_ids import id_system
+from fedomics.inputs.given import Site
 from fedomics.inputs.review import Review
-from fedomics.inputs.site import Checked, Site, inspect
+from fedomics.inputs.site import Checked, inspect
 from fedomics.methods.agreement import own_problems
 from fedomics.network.home import Home
 from fedomics.network.participation import participation

@@ -6,7 +6,7 @@ from os import PathLike
 import pandas as pd
 
 from fedomics.errors import InputError
-from fedomics.inputs.site import Site
+from fedomics.inputs.given import Site
 from fedomics.methods.transforms import Transform
 from fedomics.saved import loaded_steps, opened, read_new, saved_rules, saved_steps, sheet_columns, to_json
 from fedomics.study.rules import FeatureRules

@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class FedomicsError(Exception):
@@ -25,6 +26,15 @@ class ProtocolError(FedomicsError):
 
 class StoppedError(FedomicsError):
     """Another party ended the run."""
+
+
+@contextmanager
+def located(place: str, kind: type[FedomicsError] = InputError) -> Iterator[None]:
+    """An error of that kind in the block starts with the place, such as a file or a step."""
+    try:
+        yield
+    except kind as error:
+        raise kind(f"{place}: {error}") from None
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from fedomics.correction import Correction
 from fedomics.errors import InputError, some
-from fedomics.inputs.site import Site
+from fedomics.inputs.given import Site
 from fedomics.methods.classifier import Classifier, ModelInput, prediction_table
-from fedomics.methods.transforms import BatchAdjustment
+from fedomics.methods.transforms import OTHER_SCALE, BatchAdjustment
 from fedomics.saved import loaded_steps, opened, read_new, saved_rules, saved_steps, sheet_columns, to_json
 from fedomics.stats.forest import LEAF, Forest
 from fedomics.study.formula import SITE, Kind
@@ -20,7 +20,6 @@ from fedomics.study.rules import FeatureRules
 FORMAT = 1
 
 _FEWEST_TO_CENTRE = 5
-_OTHER_SCALE = 5.0  # log units
 _NODE_TYPES = {"feature": np.int64, "threshold": float, "missing_right": bool, "left": np.int64, "counts": np.int64}
 
 
@@ -129,7 +128,7 @@ def _model_features(matrix: ModelInput, table: pd.DataFrame, notes: list[str]) -
     if len(absent):
         notes.append(f"{len(absent):,} of the model's {len(matrix.features):,} features{place} count as missing")
     distances = (table - matrix.centres).median(axis=1).abs()
-    if len(far := table.index[distances > _OTHER_SCALE]):
+    if len(far := table.index[distances > OTHER_SCALE]):
         raise InputError(
             f"{some(far)} lies {distances.max():.0f} log units from the study's samples{place}. "
             "Give values on the scale that the study began with."

@@ -13,7 +13,8 @@ import pandas as pd
 
 from fedomics.errors import InputError
 from fedomics.inputs.cohort import Cohort
-from fedomics.inputs.site import Site, as_source, load
+from fedomics.inputs.given import Site, as_source
+from fedomics.inputs.site import load
 from fedomics.methods.transforms import BatchAdjustment, CountsToLogCpm, Transform
 from fedomics.study.formula import SITE, Kind
 from fedomics.study.rules import FeatureRules, InputRules, SampleRules

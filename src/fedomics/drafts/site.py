@@ -3,7 +3,7 @@
 import tomli_w
 
 from fedomics.drafts.survey import Survey
-from fedomics.inputs.cells import MISSING, as_text
+from fedomics.inputs.cells import as_text, is_missing
 from fedomics.inputs.sample_ids import likely_pairs
 from fedomics.inputs.sheet import spelled
 from fedomics.study.rules import InputRules
@@ -49,7 +49,7 @@ def draft_site(found: Survey, rules: InputRules | None) -> str:
         levels, known, unknown = variables.get(name), settings.levels.get(name, {}), {}
         if isinstance(levels, tuple) and (column := sources.get(name.casefold())) in sheet.columns:
             cells = as_text(sheet.iloc[:, list(sheet.columns).index(column)]).unique()
-            cells = cells[spelled(cells, levels, known).isna() & ~cells.str.lower().isin(MISSING)][:_MOST_LEVELS]
+            cells = cells[spelled(cells, levels, known).isna() & ~is_missing(cells)][:_MOST_LEVELS]
             unknown = {cell: nearest(cell, levels) or " or ".join(levels) for cell in cells}
         lines += _table(f"levels.{key(name)}", known, unknown)
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from fedomics.drafts.survey import Survey
 from fedomics.errors import InputError
-from fedomics.inputs.cells import MISSING, as_text, without_point_zero, without_versions
+from fedomics.inputs.cells import as_text, is_missing, without_point_zero, without_versions
 from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.sheet import with_study_names
 from fedomics.study.formula import SITE, Kind
-from fedomics.study.steps import NORM_FACTOR
+from fedomics.study.steps import NORM_FACTOR, Testing
 from fedomics.study.toml import key, quoted
 
 _MOST_LEVELS, _FEWEST_PER_LEVEL, _LONGEST_LEVEL = 8, 2, 60
@@ -42,7 +42,7 @@ def draft_study(found: Survey) -> str:
         "[variables]  # a factor's first level is the reference; add the levels that only other sites have",
         *(f"{key(name)} = {_written(kind)}" for name, kind in variables.items()),
     ]
-    if tested and as_text(sheet[tested]).str.lower().isin(MISSING).any():
+    if tested and is_missing(as_text(sheet[tested])).any():
         lines += ["", "[samples]", "# drop_missing = true  # some samples here have no value for the tested variable"]
     if features := _features(found):
         lines += ["", "[features]", *features]
@@ -65,7 +65,7 @@ def draft_study(found: Survey) -> str:
 def _kind(name: str, cells: pd.Series, min_group: int) -> Kind | None:
     """None for a column that tells samples apart by name, or not at all."""
     text = without_point_zero(as_text(cells))
-    text = text[~text.str.lower().isin(MISSING)]
+    text = text[~is_missing(text)]
     sizes = text.str.casefold().value_counts()
     if len(sizes) < 2 or _PERSONAL.search(name) or text.str.fullmatch(_DATE).any():
         return None
@@ -114,7 +114,7 @@ def _step(name: str, method: str) -> list[str]:
 def _test_names(levels: list[str]) -> list[str]:
     """They name files."""
     names = [re.sub(r"\W+", "-", level.casefold()).strip("-")[:40] for level in levels]
-    taken = ("", "dispersions", "dropped", "capped")
+    taken = ("", *Testing.other_tables)
     return [
         f"{name}-{n}".lstrip("-") if name in taken or names.count(name) > 1 else name for n, name in enumerate(names, 1)
     ]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedomics.errors import InputError, some
+from fedomics.errors import InputError, located, some
 from fedomics.inputs import folder as files
-from fedomics.inputs.cells import as_text
+from fedomics.inputs.cells import as_text, with_text_labels
 from fedomics.inputs.formats.content import Content, Location
 from fedomics.inputs.formats.sample_files import find_samples
 from fedomics.inputs.formats.tables import SHEET, TABLE_NAME
@@ -56,7 +56,7 @@ def survey(path: Path, rules: InputRules | None) -> Survey:
     review.stop_at_problems()
     assert matrix
     content, table = matrix.content, matrix.content.table
-    table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
+    table = with_text_labels(table)
 
     sheet = found.table if found else content.sheet
     if sheet is not None:
@@ -69,10 +69,8 @@ def survey(path: Path, rules: InputRules | None) -> Survey:
         raise InputError(f"{matrix.name}: there is no column of numbers to take as a sample")
     samples = match_ids(table.columns.tolist(), [] if sheet is None else sheet.index.tolist(), settings.rename)
     sheet = pd.DataFrame(index=samples, columns=pd.Index([], dtype=str)) if sheet is None else sheet
-    try:
+    with located(matrix.name):
         values = as_numbers(table.iloc[:: len(table) // _GLIMPSE + 1])
-    except InputError as error:
-        raise InputError(f"{matrix.name}: {error}") from None
 
     # A name or a format tells the kind. Otherwise it was a guess, and the values tell.
     is_told = len(kinds) == 1 or content.kind != kind or _is_named(path, own, kind) or content.lengths is not None

@@ -10,7 +10,7 @@ from fedomics.api import Location, load_study, named_sites, read_sites
 from fedomics.errors import StudyError
 from fedomics.evaluation.pool import matrices_of
 from fedomics.inputs.cohort import Cohort
-from fedomics.inputs.site import Site
+from fedomics.inputs.given import Site
 from fedomics.report.folder import write_private_folder
 from fedomics.report.tsv import to_tsv
 from fedomics.study.schema import Study

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from fedomics.api import simulate
 from fedomics.errors import InputError, StudyError
 from fedomics.evaluation import studies
-from fedomics.inputs.site import Site
+from fedomics.inputs.given import Site
 from fedomics.stats import meta
 from fedomics.stats.arrays import Floats
 from fedomics.study.schema import Study

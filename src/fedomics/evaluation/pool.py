@@ -9,7 +9,8 @@ import pandas as pd
 
 from fedomics.errors import InputError
 from fedomics.inputs.cohort import Cohort
-from fedomics.inputs.site import Checked, Site
+from fedomics.inputs.given import Site
+from fedomics.inputs.site import Checked
 from fedomics.study.schema import Study
 
 

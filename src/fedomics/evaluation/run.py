@@ -12,7 +12,7 @@ from fedomics.evaluation import splits, studies
 from fedomics.evaluation.pool import Pool
 from fedomics.evaluation.report import COLUMNS, Evaluation, check_free
 from fedomics.evaluation.trial import FEWEST_SITES, GIVEN, MOST_SITES, Trial
-from fedomics.inputs.site import Site
+from fedomics.inputs.given import Site
 from fedomics.study.toml import suggest
 
 SITE_COUNTS = (2, 3, 5, 10)

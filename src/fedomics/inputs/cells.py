@@ -25,6 +25,14 @@ def as_text(cells: pd.Series | pd.Index) -> pd.Index:
     return without_point_zero(text) if cells.dtype.kind == "f" else text.str.strip()
 
 
+def with_text_labels(table: pd.DataFrame) -> pd.DataFrame:
+    return table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
+
+
+def is_missing(text: pd.Index | pd.Series) -> Bools:
+    return np.asarray(text.str.lower().isin(MISSING))
+
+
 def folded(text: str) -> str:
     """The same for spellings that look alike: letter case, kinds of space, and accents as macOS stores them."""
     return unicodedata.normalize("NFKC", text).casefold()

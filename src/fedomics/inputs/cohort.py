@@ -20,7 +20,6 @@ class Cohort:
     last_batch: str | None = None  # the one of this site's batches that is ordered after its others
     offsets: Floats | None = None  # like `values`: natural logs of lengths, or the site's own offsets; not centred
     offsets_kind: str | None = None  # "lengths" or "offsets"
-    notices: tuple[str, ...] = ()  # from matching the features; the same at every party
     layers: dict[str, "Cohort"] = field(default_factory=dict)  # named matrices; then this one has no features itself
 
     @classmethod

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from pydantic import StrictBool, field_validator
 
-from fedomics.errors import InputError, some
+from fedomics.errors import InputError, located, some
 from fedomics.inputs import limits
-from fedomics.inputs.cells import MISSING, as_text, without_point_zero
+from fedomics.inputs.cells import as_text, is_missing, with_text_labels, without_point_zero
 from fedomics.inputs.formats.unpacking import read_text_bytes
 from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.sample_columns import sample_names
@@ -114,10 +114,8 @@ def read_folder(folder: Path, config: Config) -> Prepared:
     elif features_are_rows:
         design = design.drop(unused)
     data = data.drop(columns=unused)
-    try:
+    with located(config.data_filename):
         data = pd.DataFrame(as_numbers(data), data.index, data.columns)
-    except InputError as error:
-        raise InputError(f"{config.data_filename}: {error}") from None
     intensities = data if features_are_rows else data.T
 
     repeated = [*design.index[design.index.duplicated()], *intensities.columns[intensities.columns.duplicated()]]
@@ -129,7 +127,7 @@ def read_folder(folder: Path, config: Config) -> Prepared:
     samples = pd.DataFrame({name: _covariate(design[name]) for name in config.covariates}, design.index)
     samples[BATCH] = as_text(design[config.batch_col]).to_numpy() if config.batch_col else "all"
     for name, cells in samples.items():
-        if len(blank := samples.index[cells.str.lower().isin(MISSING)]):
+        if len(blank := samples.index[is_missing(cells)]):
             raise InputError(f"{source}: {name!r} has no value for {some(blank)}. Fill it in, or remove the sample.")
     if isinstance(config.reference_batch, str) and config.reference_batch not in set(samples[BATCH]):
         raise InputError(f"config.yml: reference_batch {config.reference_batch!r} is not one of this site's batches")
@@ -162,4 +160,4 @@ def _read(folder: Path, name: str, separator: str, index: int | str | None, as_w
     if len(repeated := header[header.duplicated() & (header != "")]):
         raise InputError(f"{name}: {some(repeated.unique())} heads several columns. Make the ids unique.")
     table = table[~(table.replace("", np.nan).isna().all(axis=1) & (as_text(table.index) == ""))]
-    return table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
+    return with_text_labels(table)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import as_text, is_summary_row, without_point_zero
+from fedomics.inputs.cells import as_text, is_summary_row, with_text_labels, without_point_zero
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.review import Review
@@ -30,7 +30,7 @@ class Roll(NamedTuple):
 
 def join(table: pd.DataFrame, roll: Roll, review: Review) -> Cohort:
     """The samples that are found, in the sheet's order. The values may be the table's own memory."""
-    table = table.set_axis(as_text(table.index), axis=0).set_axis(as_text(table.columns), axis=1)
+    table = with_text_labels(table)
     if samples_are_rows(table, roll.listed, roll.rename):
         table = _turned(table, review)
     table = table.set_axis(match_ids(table.columns.tolist(), roll.listed, roll.rename), axis=1)

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import MISSING, as_text
+from fedomics.inputs.cells import as_text, is_missing
 from fedomics.stats.arrays import Bools, Floats
 
 _NUMBER = r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]+)?"
@@ -59,7 +59,7 @@ def _has_comma(text: pd.Index) -> Bools:
 
 
 def _is_unreadable(text: pd.Index) -> Bools:
-    return ~(text.str.fullmatch(_NUMBER) | text.str.lower().isin(MISSING))
+    return ~(text.str.fullmatch(_NUMBER) | is_missing(text))
 
 
 def _refusal(words: pd.DataFrame, is_wrong: Callable[[pd.Index], Bools], why: str) -> InputError:

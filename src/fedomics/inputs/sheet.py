@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fedomics.errors import InputError, some
-from fedomics.inputs.cells import MISSING, as_text, folded, without_point_zero
+from fedomics.inputs.cells import as_text, folded, is_missing, with_text_labels, without_point_zero
 from fedomics.inputs.formats.content import flat, indexed_by
 from fedomics.inputs.numbers import as_numbers
 from fedomics.inputs.review import Review
@@ -64,7 +64,7 @@ def with_sample_ids(sheet: pd.DataFrame, column: str | None, review: Review) -> 
         review.problem(f"row {rows} below the header has no sample id. The id comes first.")
     if len(twice := ids[ids.duplicated() & (ids != "")].unique()):
         review.problem(f"{some(twice, 10)} on several rows. Each sample needs its own id.")
-    return sheet.set_axis(ids, axis=0).set_axis(as_text(sheet.columns), axis=1)[~ids.duplicated() & (ids != "")]
+    return with_text_labels(sheet)[~ids.duplicated() & (ids != "")]
 
 
 def check_sheet(sheet: pd.DataFrame, rules: InputRules, settings: Settings, review: Review) -> pd.DataFrame:
@@ -145,7 +145,7 @@ def _typed(name: str, kind: Kind, cells: pd.Series, settings: Settings) -> np.nd
             raise InputError(f"column {name!r} is infinite or above 1e12 for {some(huge)}. Mend or rescale it.")
         return numbers
     text = as_text(cells)
-    missing = text.str.lower().isin(MISSING)
+    missing = is_missing(text)
     spellings = settings.levels.get(name, {})
     if kind == "within-site":
         text = pd.Index([spellings.get(cell, cell) for cell in text], dtype=str)

@@ -12,7 +12,7 @@ from fedomics.errors import some
 from fedomics.inputs.cells import as_text
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.folder import how_to_name
-from fedomics.inputs.given import Site, as_source
+from fedomics.inputs.given import Site
 from fedomics.inputs.joining import Roll
 from fedomics.inputs.matrix import Matrix, check_matrix
 from fedomics.inputs.review import Review
@@ -22,8 +22,6 @@ from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import check_sheet, id_column, with_sample_ids
 from fedomics.inputs.sources import Folder, Sheet, Source, open_source
 from fedomics.study.rules import InputRules
-
-__all__ = ["Checked", "Site", "as_source", "inspect", "load"]
 
 
 class Checked(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
-from fedomics.errors import InputError
+from fedomics.errors import InputError, located
 from fedomics.inputs import fedrbe, folder, limits
 from fedomics.inputs.cells import as_text, with_ids
 from fedomics.inputs.formats.annotated import from_anndata, is_anndata
@@ -15,9 +15,7 @@ from fedomics.inputs.formats.content import Content, Location
 from fedomics.inputs.formats.per_sample import read_samples
 from fedomics.inputs.formats.tables import SHEET, read_matrix, read_words, recognise
 from fedomics.inputs.formats.transcripts import read_tx2gene
-from fedomics.inputs.given import LoneAnnData
-from fedomics.inputs.given import Site as Site
-from fedomics.inputs.given import as_source as as_source
+from fedomics.inputs.given import LoneAnnData, Site
 from fedomics.inputs.matrix import Matrix
 from fedomics.inputs.offsets import Beside
 from fedomics.inputs.review import Review
@@ -59,13 +57,14 @@ class Source(Protocol):
 
 
 def open_source(given: Site | Path, rules: InputRules) -> Source:
-    site = FedRbeSite.open(given, covariates=not rules.alone) if isinstance(given, Path) else given
-    if isinstance(site, FedRbeSite):
-        return _FedRbe(site, rules.alone)
-    return _Tables(site) if site else Folder(Path(str(given)))
+    if isinstance(given, Path):
+        prepared = FedRbeSite.open(given, covariates=not rules.alone)
+        return _FedRbe(prepared, rules.alone) if prepared else Folder(given)
+    return _FedRbe(given, rules.alone) if isinstance(given, FedRbeSite) else _Tables(given)
 
 
-def _of_layer(given: Any, layer: str) -> Any:
+def of_layer(given: Any, layer: str) -> Any:
+    """Named matrices have their entries in a mapping. A study's only matrix has the setting itself."""
     return given.get(layer) if isinstance(given, Mapping) else None if layer else given
 
 
@@ -95,10 +94,10 @@ class _Tables:
         return None if self._site.samples is None else Sheet(SHEET, with_ids(self._site.samples, columns))
 
     def matrix(self, layer: str, takes: str, ids: Collection[str], review: Review) -> Matrix | None:
-        given = {name: _of_layer(getattr(self._site, name), layer) for name in ("counts", "intensities", *_BESIDE)}
+        given = {name: of_layer(getattr(self._site, name), layer) for name in ("counts", "intensities", *_BESIDE)}
         given = {name: table for name, table in given.items() if table is not None}
         kinds = [kind for kind in _kinds(takes) if kind in given]
-        feature_id = _of_layer(self.settings.feature_id, layer)
+        feature_id = of_layer(self.settings.feature_id, layer)
         if len(kinds) != 1 or not (isinstance(table := given[kinds[0]], pd.DataFrame) or is_anndata(table)):
             raise InputError(
                 f"give either counts or intensities{layer and f' for {layer!r}'}, as a pandas DataFrame or an AnnData"
@@ -146,7 +145,7 @@ class Folder:
         kind, where = next(((kind, found) for kind in kinds if (found := self._find(layer, kind))), (kinds[0], None))
         if not (where := where or (None if layer else folder.find_by_own_name(self._path, kinds))):
             raise InputError(folder.how_to_name(f"{layer}.{kind}".lstrip("."), "there is none"))
-        expected, feature_id = [*ids, *self.settings.rename], _of_layer(self.settings.feature_id, layer)
+        expected, feature_id = [*ids, *self.settings.rename], of_layer(self.settings.feature_id, layer)
 
         content, beside = None, []
         with review.at(where.name):
@@ -161,13 +160,11 @@ class Folder:
         return _matrix(where.name, content, kind, beside, feature_id) if content else None
 
     def _find(self, layer: str, kind: str) -> Location | None:
-        named = _of_layer(getattr(self.settings.files, kind), layer)
+        named = of_layer(getattr(self.settings.files, kind), layer)
         return folder.find(self._path, f"{layer}.{kind}".lstrip("."), named)
 
     def _tx2gene(self) -> pd.Series | None:
         if not (where := folder.find(self._path, "tx2gene", self.settings.files.tx2gene)):
             return None
-        try:
+        with located(where.name):
             return read_tx2gene(where)
-        except InputError as error:
-            raise InputError(f"{where.name}: {error}") from None

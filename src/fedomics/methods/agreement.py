@@ -7,7 +7,7 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from fedomics.boundary.sites import Influence, Sites
-from fedomics.errors import FedomicsError, InputError, StoppedError, StudyError, some
+from fedomics.errors import FedomicsError, InputError, StoppedError, StudyError, located, some
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.review import Review
 from fedomics.methods import design, features, influence, log2, scale
@@ -115,11 +115,9 @@ def _about(matrix: str, text: object) -> str:
 
 
 def _check_design(step: Step, model: str, study: Study, cohort: Cohort, sites: Sites) -> None:
-    try:
+    with located(f"step {step.name!r}", StudyError):
         replicated = step.needs_replicates and model == step.model
         groups = design.pooled_design(study.formulas[model], cohort.samples, sites, replicated=replicated).groups
         for group in groups:
             if group.total == 1 and isinstance(step, Correction) and group.label.startswith(f"{step.batch} = "):
                 raise StudyError(f"{group.label} has one sample, and a batch needs two")
-    except StudyError as error:
-        raise StudyError(f"step {step.name!r}: {error}") from None

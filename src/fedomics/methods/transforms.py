@@ -13,7 +13,7 @@ from fedomics.stats.scaling import log_cpm, scale_factors
 from fedomics.study.formula import SITE
 from fedomics.study.steps import NORM_FACTOR
 
-_OTHER_SCALE = 5.0
+OTHER_SCALE = 5.0  # log units from the study's samples
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class BatchAdjustment:
         left_out = dict.fromkeys(cohort.features[unknown], "no values in a sample's batch when the study ran")
         values = cohort.values * scale + shift
         distances = pd.DataFrame(values - self.typical[positions[positions >= 0]]).median(axis=1).abs()
-        if len(far := cohort.samples.index[distances > _OTHER_SCALE]):
+        if len(far := cohort.samples.index[distances > OTHER_SCALE]):
             raise InputError(
                 f"after correction, {some(far)} would lie {distances.max():.0f} log units from the study's samples. "
                 "Give values from the same site, on the scale that the study began with."

@@ -15,11 +15,11 @@ import tomli_w
 from fedomics.checking import Verdict, check_site
 from fedomics.errors import InputError
 from fedomics.inputs import folder as files
-from fedomics.inputs.cells import MISSING, as_text
+from fedomics.inputs.cells import as_text, is_missing
 from fedomics.inputs.review import Review
 from fedomics.inputs.settings import Settings
 from fedomics.inputs.sheet import spelled
-from fedomics.inputs.sources import open_source
+from fedomics.inputs.sources import of_layer, open_source
 from fedomics.storage import store
 from fedomics.study.formula import Kind
 from fedomics.study.schema import Study
@@ -60,8 +60,7 @@ class SiteFolder:
         named, slots = self.settings().files, []
         for matrix in self._study.matrices or [""]:
             kind = "counts" if self._study.takes(matrix) == "counts" else "intensities"
-            given = getattr(named, kind)
-            chosen = given.get(matrix) if isinstance(given, dict) else None if matrix else given
+            chosen = of_layer(getattr(named, kind), matrix)
             slots.append(
                 Slot(f"{kind}.{matrix}".rstrip("."), f"{kind.capitalize()}{matrix and ': '}{matrix}", chosen or "")
             )
@@ -85,7 +84,7 @@ class SiteFolder:
             column, spellings = sources.get(name.casefold(), ""), []
             if column and isinstance(kind, tuple):
                 cells = as_text(sheet[column])
-                counts = cells[~cells.str.lower().isin(MISSING)].value_counts().head(_MOST_SPELLINGS).sort_index()
+                counts = cells[~is_missing(cells)].value_counts().head(_MOST_SPELLINGS).sort_index()
                 levels = spelled(counts.index, kind, settings.levels.get(name, {})).fillna("")
                 spellings = list(zip(counts.index, counts, levels, strict=True))
             yield Variable(name, kind, column, spellings)

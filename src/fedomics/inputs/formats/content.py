@@ -44,3 +44,13 @@ def indexed_by(table: pd.DataFrame, column: str, setting: str) -> pd.DataFrame:
     place = names.index(column) if column in names else folded.index(column.casefold())
     rest = table.iloc[:, [index for index in range(len(names)) if index != place]]
     return rest.set_axis(as_text(table.iloc[:, place]).rename(names[place]), axis=0)
+
+
+def feature_ids(table: pd.DataFrame, column: str | None) -> pd.Index:
+    """The table's index, unless `feature_id` in site.toml names a column."""
+    return indexed_by(flat(table), column, "feature_id").index if column else table.index
+
+
+def headings(table: pd.DataFrame) -> list[str]:
+    """That of the ids comes first."""
+    return [str(table.index.name or ""), *as_text(table.columns)]

@@ -2,11 +2,9 @@
 
 import re
 
-import pandas as pd
-
 from fedomics.errors import InputError
 from fedomics.inputs import limits
-from fedomics.inputs.formats.content import Content, flat, indexed_by
+from fedomics.inputs.formats.content import Content, feature_ids
 from fedomics.inputs.formats.delimited import decoded, parse_delimited
 
 START = re.compile(rb'(?:\xef\xbb\xbf)?\s*"?#1\.[23]\b[^\r\n]*[\r\n][\s,;]*([^\r\n]*)[\r\n][\s,;]*?(?<=[\r\n])')
@@ -32,5 +30,5 @@ def parse_gct(data: bytes | memoryview, feature_id: str | None) -> Content:
             f"line 2 promises {rows:,} features and {columns:,} samples, and the table has {len(table):,} and "
             f"{table.shape[1] - about_features:,}. Copy the file again or, if you edited it, mend line 2."
         )
-    ids: pd.Index = indexed_by(flat(table), feature_id, "feature_id").index if feature_id else table.index
+    ids = feature_ids(table, feature_id)
     return Content(table.iloc[:, about_features:].set_axis(ids, axis=0), "GCT", sheet=sheet)

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fedomics.errors import InputError, some
+from fedomics.errors import InputError, located, some
 from fedomics.inputs import limits
 from fedomics.inputs.cells import as_text, is_summary_row
 from fedomics.inputs.formats import gct
-from fedomics.inputs.formats.content import Content, Location, flat, indexed_by
+from fedomics.inputs.formats.content import Content, Location, feature_ids
 from fedomics.inputs.formats.delimited import parse_delimited
 from fedomics.inputs.formats.sample_files import COLUMNS, PLAIN, SALMON_GENES, SampleFile, find_samples
 from fedomics.inputs.formats.transcripts import to_genes
@@ -48,7 +48,7 @@ def read_samples(
 
     first, values = stacked
     program = files[0].program
-    ids = indexed_by(flat(first), feature_id, "feature_id").index if feature_id else first.index
+    ids = feature_ids(first, feature_id)
     tables = [pd.DataFrame(one.T, ids, [file.name for file in files], copy=False) for one in values]
     if program == PLAIN:
         content = Content(tables[0], program)
@@ -86,10 +86,8 @@ def _read(file: SampleFile) -> tuple[pd.DataFrame, Floats]:
 
 def _stack(files: Sequence[SampleFile], review: Review) -> tuple[pd.DataFrame, Floats] | None:
     """The first file, and all files' numbers in its order as [columns, samples, features]."""
-    try:
+    with located(files[0].name):
         first, numbers = _read(files[0])
-    except InputError as error:
-        raise InputError(f"{files[0].name}: {error}") from None
     limits.check_shape(len(first), len(files))
     values = np.empty((len(numbers), len(files), len(first)))
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fedomics.errors import InputError, some
 from fedomics.inputs.cells import as_text
-from fedomics.inputs.formats.content import Content, flat, indexed_by
+from fedomics.inputs.formats.content import Content, flat, headings, indexed_by
 from fedomics.study.toml import suggest
 
 
@@ -66,7 +66,7 @@ def as_protein_table(
     table: pd.DataFrame, listed: Collection[str], quantity: str | None, feature_id: str | None
 ) -> Content | None:
     """None if it is not one of these programs' tables. `listed` are the sheet's ids."""
-    names = [str(table.index.name or ""), *as_text(table.columns)]
+    names = headings(table)
     folded = [_spaced(name).casefold() for name in names]
     present = {name.removeprefix("majority ") for name in folded}
     program = next((known for known in (_MAXQUANT, _FRAGPIPE, _DIANN) if present.issuperset(known.marks)), None)
@@ -96,7 +96,9 @@ def as_protein_table(
     notes += [f"left out {count:,} rows: each is {reason}" for reason, count in Counter(reasons[~kept]).items()]
     gone = ~kept & ~index.isin(index[kept]) & (index != "")
     left_out = dict(zip(index[gone].tolist(), reasons[gone].tolist(), strict=True))
-    return Content(values[kept], program.name, "intensities", None, None, True, left_out, tuple(notes))
+    return Content(
+        values[kept], program.name, "intensities", zero_is_missing=True, left_out=left_out, notes=tuple(notes)
+    )
 
 
 def _spaced(heading: str) -> str:

@@ -6,20 +6,18 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from fedomics.errors import InputError, some
+from fedomics.errors import InputError, located, some
 from fedomics.inputs.formats import gct
 from fedomics.inputs.formats.content import Location
 from fedomics.inputs.formats.layout import ID_HEADING, NUMBER, cells_of, separator_of
 from fedomics.inputs.formats.tables import ONE_SAMPLE, QUANTIFIERS
-from fedomics.inputs.formats.unpacking import PACKED, read_start
+from fedomics.inputs.formats.unpacking import PACKED_ENDING, read_start
 
 PLAIN, SALMON_GENES = "HTSeq", "Salmon genes"  # the first is any table of ids and one column of counts
 COLUMNS = {name: marks[-3:] for name, marks in QUANTIFIERS.items()}
 COLUMNS |= {"STAR": COLUMNS["GDC"], SALMON_GENES: COLUMNS["Salmon"], PLAIN: ("count",)}
 
-_FILE_NAME = re.compile(
-    rf".*\.(sf|results|tab|tsv|txt|csv|counts?|htseq|gct)({'|'.join(map(re.escape, PACKED))})?", re.IGNORECASE
-)
+_FILE_NAME = re.compile(rf".*\.(sf|results|tab|tsv|txt|csv|counts?|htseq|gct){PACKED_ENDING}", re.IGNORECASE)
 _NOT_SAMPLES = re.compile(r"SJ\.out\.tab|\.summary|^(samples|tx2gene|ambig_info|flenDist|MANIFEST)\.", re.IGNORECASE)
 _GLIMPSE = 30  # lines
 _WHOLE = re.compile(r"\d+(\.0*)?|\d(\.\d+)?[eE]\+?\d+")  # R writes 100000 as 1e+05
@@ -40,10 +38,8 @@ def find_samples(where: Location) -> list[SampleFile]:
     for path in where.files:
         if _FILE_NAME.fullmatch(path.name) and not _NOT_SAMPLES.search(path.name):
             name = os.fsencode(path.relative_to(where.path).as_posix()).decode(errors="replace")
-            try:
+            with located(name):
                 file = _sniff(path, name)
-            except InputError as error:
-                raise InputError(f"{name}: {error}") from None
             if file:
                 found.setdefault(file.program, []).append(file)
             elif ONE_SAMPLE.fullmatch(path.name):

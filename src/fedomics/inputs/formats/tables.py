@@ -7,18 +7,15 @@ from dataclasses import replace
 import pandas as pd
 
 from fedomics.errors import InputError
-from fedomics.inputs.cells import as_text
 from fedomics.inputs.formats import gct, geo
 from fedomics.inputs.formats.annotated import read_h5ad
-from fedomics.inputs.formats.content import Content, Location, flat, indexed_by
+from fedomics.inputs.formats.content import Content, Location, feature_ids, headings
 from fedomics.inputs.formats.delimited import parse_delimited
 from fedomics.inputs.formats.proteins import as_protein_table
-from fedomics.inputs.formats.unpacking import PACKED, read_start, read_text_bytes
+from fedomics.inputs.formats.unpacking import PACKED, PACKED_ENDING, read_start, read_text_bytes
 
 SHEET = "samples"
-TABLE_NAME = re.compile(
-    rf".*\.(tsv|csv|txt|tab|xlsx|xlsm|xlsb|xls|ods|parquet|pq|h5ad|gct)({'|'.join(map(re.escape, PACKED))})?", re.I
-)
+TABLE_NAME = re.compile(rf".*\.(tsv|csv|txt|tab|xlsx|xlsm|xlsb|xls|ods|parquet|pq|h5ad|gct){PACKED_ENDING}", re.I)
 ONE_SAMPLE = re.compile(
     r".*(\.sf|abundance\.tsv|(genes|isoforms)\.results|ReadsPerGene\.out\.tab|star_gene_counts\.tsv)(\.gz)?", re.I
 )
@@ -59,12 +56,12 @@ def recognise(
     """A program's table is known by its headings, so it may have been saved in any format, or be in memory."""
     if proteins := as_protein_table(table, listed, quantity, feature_id):
         return proteins
-    names = [str(table.index.name or ""), *as_text(table.columns)]
+    names = headings(table)
     if names[0] == "Status" and "Assigned" in table.index:
         raise InputError("this is featureCounts' summary of the reads. Give the table of counts beside it.")
     if program := next((name for name, marks in QUANTIFIERS.items() if set(marks) <= set(names)), None):
         raise InputError(f"this is a {program} file of one sample. Put all samples' files in a folder named counts.")
-    ids = indexed_by(flat(table), feature_id, "feature_id").index if feature_id else table.index
+    ids = feature_ids(table, feature_id)
     if [name.casefold() for name in names[:6]] == _FEATURE_COUNTS:
         return Content(table.iloc[:, 5:].set_axis(ids, axis=0), "featureCounts", "counts")
     return Content(table.loc[:, table.columns != ids.name].set_axis(ids, axis=0) if feature_id else table, container)

@@ -3,6 +3,7 @@
 import lzma
 import mmap
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from fedomics.inputs import limits
 _ARROW_CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 PACKED = (*_ARROW_CODECS, ".xz", ".zip")
 UNPACKING_ERRORS = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error, NotImplementedError)
+PACKED_ENDING = f"({'|'.join(map(re.escape, PACKED))})?"  # as a pattern
 
 _CHUNK = 2**20
 
