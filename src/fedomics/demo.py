@@ -7,6 +7,7 @@ import pandas as pd
 
 from fedomics.errors import FedomicsError
 from fedomics.report.tsv import to_tsv
+from fedomics.storage import writing
 
 _GENES = 8000
 _SITES = {"harbour": (14, 6), "hillside": (7, 15), "riverside": (10, 9)}  # healthy and diseased patients
@@ -29,15 +30,13 @@ tests.age = { term = "age" }
 def write_demo(folder: Path) -> tuple[Path, list[Path]]:
     """Returns the study file and the site folders. Files that were edited since an earlier demo are never replaced."""
     files = {folder / name: content for name, content in _files().items()}
-    try:
+    with writing(folder):
         for path, content in files.items():
             if path.exists() and path.read_bytes() != content:
                 raise FedomicsError(f"{path} exists and is not the demo's. Choose another folder with --out.")
         for path, content in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
-    except OSError as error:
-        raise FedomicsError(f"cannot write to {folder}: {error.strerror}") from None
     return folder / "study.toml", [folder / "sites" / name for name in _SITES]
 
 

@@ -16,11 +16,12 @@ from fedomics.api import named_sites, simulate
 from fedomics.errors import InputError, some
 from fedomics.inputs.fedrbe import BATCH, Prepared
 from fedomics.inputs.sources import FedRbeSite
-from fedomics.report.folder import Content, check_folder, write_folder
+from fedomics.report.folder import check_folder, write_folder
 from fedomics.report.result import Result, contents
 from fedomics.report.tsv import to_tsv, tsv_pieces
 from fedomics.simulation import collect
 from fedomics.stats.threads import WORKERS
+from fedomics.storage import Content
 
 STEP = "correction"
 

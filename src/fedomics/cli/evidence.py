@@ -23,11 +23,11 @@ def audit(
     seed: int = 0,
 ) -> None:
     """Run a study on data at hand, and measure what its totals give away about each sample."""
-    from fedomics.report.folder import write_file
     from fedomics.report.tsv import to_tsv
+    from fedomics.storage import check_new, write_file
 
-    if out is not None and out.exists():
-        raise fedomics.FedomicsError(f"{out} exists already. Choose another name.")
+    if out is not None:
+        check_new(out)
     studies = [study, *(path for path in sites if path.suffix == ".toml" and path.is_file()), *(others or [])]
     folders = [path for path in sites if path not in studies]
     found = fedomics.audit(

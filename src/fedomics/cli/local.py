@@ -53,8 +53,8 @@ def apply(
     out: Annotated[Path, typer.Option(help="A new file for the corrected values.")],
 ) -> None:
     """Apply a saved correction to new samples of the same batches. Nothing leaves the site."""
-    from fedomics.report.folder import write_file
     from fedomics.report.tsv import to_tsv
+    from fedomics.storage import write_file
 
     saved = fedomics.Correction.load(correction)
     table = saved.apply(site)

@@ -24,8 +24,8 @@ def predict(
     """Classify a site's samples with a saved model. Nothing leaves the site."""
     from fedomics.correction import Correction
     from fedomics.model import Model
-    from fedomics.report.folder import write_file
     from fedomics.report.tsv import to_tsv
+    from fedomics.storage import write_file
     from fedomics.text import printable
 
     saved = Model.load(model / "model.json" if model.is_dir() else model)

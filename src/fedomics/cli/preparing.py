@@ -55,7 +55,7 @@ def init(
     from fedomics.drafts.site import draft_site
     from fedomics.drafts.study import draft_study
     from fedomics.drafts.survey import survey
-    from fedomics.report.folder import write_file
+    from fedomics.storage import write_file
     from fedomics.study.schema import Study
 
     for_site = site or study is not None

@@ -11,8 +11,8 @@ from fedomics.errors import StudyError
 from fedomics.evaluation.pool import matrices_of
 from fedomics.inputs.cohort import Cohort
 from fedomics.inputs.given import Site
-from fedomics.report.folder import write_private_folder
 from fedomics.report.tsv import to_tsv
+from fedomics.storage import write_private_folder
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from fedomics.errors import FedomicsError, some
 from fedomics.evaluation.meta_analysis import METHODS
-from fedomics.report.folder import check_folder, write_file
+from fedomics.report.folder import check_folder
 from fedomics.report.tsv import to_tsv
+from fedomics.storage import write_file
 from fedomics.text import printable
 
 POOLED, FEDERATED = "pooled", "federated"

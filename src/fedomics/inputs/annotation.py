@@ -1,5 +1,6 @@
 """The study's table of gene annotation, whose columns are added to the results."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -23,3 +24,12 @@ def read_annotation(rules: FeatureRules, study_folder: Path) -> pd.DataFrame | N
         raise StudyError(f"features.annotation: {path.name}: {error}") from None
     ids = without_versions(as_text(table.index)) if rules.strip_versions else as_text(table.index)
     return table.set_axis(ids, axis=0).loc[~ids.duplicated(), ~table.columns.duplicated()]
+
+
+def annotation_to_json(annotation: pd.DataFrame | None) -> bytes:
+    return b"null" if annotation is None else annotation.to_json(orient="split").encode()
+
+
+def annotation_from_json(text: str | bytes) -> pd.DataFrame | None:
+    keys = json.loads(text)
+    return None if keys is None else pd.DataFrame(**keys, dtype=str)

@@ -8,6 +8,7 @@ import pandas as pd
 from fedomics.boundary import wire
 from fedomics.boundary.traffic import Traffic
 from fedomics.errors import ProtocolError
+from fedomics.inputs.annotation import annotation_from_json, annotation_to_json
 from fedomics.run import Findings
 
 Closing = tuple[Traffic, pd.DataFrame | None, dict[str, float]]  # with the annotation, and seconds per phase
@@ -37,15 +38,6 @@ def receive_closing(link: wire.Link, findings: Findings) -> Closing:
         return Traffic(*traffic), annotation_from_json(annotation), dict(seconds)
     except (ValueError, TypeError, KeyError):
         raise ProtocolError("the hub's results do not fit this site's") from None
-
-
-def annotation_to_json(annotation: pd.DataFrame | None) -> bytes:
-    return b"null" if annotation is None else annotation.to_json(orient="split").encode()
-
-
-def annotation_from_json(text: str | bytes) -> pd.DataFrame | None:
-    keys = json.loads(text)
-    return None if keys is None else pd.DataFrame(**keys, dtype=str)
 
 
 def _figures(findings: Findings) -> Iterator[dict[str, float]]:

@@ -13,9 +13,9 @@ from pydantic import AwareDatetime, Field, model_validator
 
 from fedomics.boundary.wire import HUB
 from fedomics.errors import FedomicsError
-from fedomics.network.closing import annotation_from_json, annotation_to_json
+from fedomics.inputs.annotation import annotation_from_json, annotation_to_json
 from fedomics.network.plan import Plan, Planned
-from fedomics.report.folder import write_private_folder
+from fedomics.storage import write_private_folder
 from fedomics.study.toml import Table
 from fedomics.transport.credentials import Credentials
 

@@ -6,14 +6,12 @@ from pathlib import Path
 from cryptography import x509
 
 from fedomics.errors import FedomicsError, StudyError
-from fedomics.inputs.annotation import read_annotation
-from fedomics.network.closing import annotation_to_json
+from fedomics.inputs.annotation import annotation_to_json, read_annotation
 from fedomics.network.invitations import ANNOTATION_FILE
 from fedomics.network.operator import Operator
 from fedomics.network.party import prepare
 from fedomics.network.plan import Plan, Planned
-from fedomics.report.folder import write_private_folder
-from fedomics.storage import store
+from fedomics.storage import store, write_private_folder
 from fedomics.study.schema import Study
 from fedomics.transport.party_session import DeclinedError
 

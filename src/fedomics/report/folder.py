@@ -4,14 +4,13 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from fedomics.errors import FedomicsError, some
-from fedomics.storage import store
-
-Content: TypeAlias = bytes | Iterable[bytes]  # a large file comes in pieces, and is never whole in memory
+from fedomics.storage import Content, write_files, writing
 
 _EARLIER = "earlier"
 _ALWAYS = ("sites", "report.html", "run.json", "reproduce.R")
@@ -19,10 +18,8 @@ _ALWAYS = ("sites", "report.html", "run.json", "reproduce.R")
 
 def check_folder(out: Path, steps: Collection[str]) -> list[Path]:
     """Refuse a folder that cannot take these steps' results. Returns what an earlier run left in it."""
-    try:
+    with writing(out):
         existing = next(path for path in (out, *out.absolute().parents) if path.exists())
-    except OSError as error:
-        raise FedomicsError(f"cannot write to {out}: {error.strerror}") from None
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise FedomicsError(f"cannot write to {out}: {existing} is not a folder that you may write to")
     earlier = _earlier_run(out)
@@ -36,47 +33,17 @@ def write_folder(out: Path, files: Mapping[str, Content], tell: Callable[[str], 
     names = top_names(files)
     earlier = check_folder(out, names)
     archive = next(path for number in count(1) if not (path := out / _EARLIER / str(number)).exists())
-    moved: list[tuple[Path, Path]] = []
-    try:
+    with writing(out):
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=out) as staging:
-            _write(Path(staging), files)
+            write_files(Path(staging), files)
             if earlier:
                 archive.mkdir(parents=True)
-            moves = [(path, archive / path.name) for path in earlier] + [(Path(staging, n), out / n) for n in names]
-            try:
-                for source, target in moves:
-                    source.rename(target)
-                    moved.append((source, target))
-            except BaseException:
-                for source, target in reversed(moved):
-                    target.rename(source)
-                raise
-    except OSError as error:
-        raise FedomicsError(f"cannot write to {out}: {error.strerror}") from None
+            aside = [(path, archive / path.name) for path in earlier]
+            _move_all_or_none([*aside, *((Path(staging, name), out / name) for name in names)])
     if earlier and tell:
         tell(f"Moved the earlier run in that folder to {archive}")
     return archive if earlier else None
-
-
-def write_private_folder(folder: Path, files: Mapping[str, Content]) -> None:
-    """A new folder that its owner alone can read."""
-    try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise FedomicsError(f"{folder} exists already. Choose another name.")
-        folder.absolute().parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder.absolute().parent) as staging:
-            Path(staging, "folder").mkdir(0o700)
-            _write(Path(staging, "folder"), files, mode=0o600)
-            Path(staging, "folder").rename(folder)
-    except OSError as error:
-        raise FedomicsError(f"cannot write to {folder}: {error.strerror}") from None
-
-
-def write_file(path: Path, content: bytes) -> None:
-    if path.exists():
-        raise FedomicsError(f"{path} exists already. Choose another name.")
-    store(path, content, private=False)
 
 
 def top_names(files: Iterable[str]) -> list[str]:
@@ -87,16 +54,12 @@ def top_names(files: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(name.partition("/")[0] for name in files))
 
 
-def pieces_of(content: Content) -> Iterable[bytes]:
-    return [content] if isinstance(content, bytes) else content
-
-
-def _write(folder: Path, files: Mapping[str, Content], mode: int = 0o666) -> None:
-    for name, content in files.items():
-        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
-        path.touch(mode)
-        with path.open("wb") as file:
-            file.writelines(pieces_of(content))
+def _move_all_or_none(moves: Iterable[tuple[Path, Path]]) -> None:
+    with ExitStack() as undo:
+        for source, target in moves:
+            source.rename(target)
+            undo.callback(target.rename, source)
+        undo.pop_all()
 
 
 def _earlier_run(out: Path) -> list[Path]:

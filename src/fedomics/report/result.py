@@ -14,12 +14,13 @@ from fedomics.correction import Correction
 from fedomics.methods.outcome import reasons_table
 from fedomics.model import Model
 from fedomics.report.annotated import corrected_anndata
-from fedomics.report.folder import Content, pieces_of, top_names, write_folder
+from fedomics.report.folder import top_names, write_folder
 from fedomics.report.page import Pages
 from fedomics.report.portrait import Portrait
 from fedomics.report.reproduce import reproduce_script
 from fedomics.report.summary import summarize
 from fedomics.report.tsv import tsv_pieces
+from fedomics.storage import Content, pieces_of
 
 if TYPE_CHECKING:
     from anndata import AnnData  # type: ignore[import-untyped, unused-ignore]
