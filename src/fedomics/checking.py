@@ -14,7 +14,7 @@ from fedomics.inputs.feature_ids import id_system
 from fedomics.inputs.given import Site
 from fedomics.inputs.review import Review
 from fedomics.inputs.site import Checked, inspect
-from fedomics.methods.agreement import own_problems
+from fedomics.methods.alone import own_problems
 from fedomics.network.home import Home
 from fedomics.network.participation import participation
 from fedomics.report.consent import describe_addition

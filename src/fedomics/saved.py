@@ -69,8 +69,7 @@ def read_new(
 ) -> Cohort:
     named = {matrix: takes} if matrix else {}
     input_rules = InputRules(takes, columns, columns, SampleRules(), rules, alone=True, matrices=named)
-    cohort = load(as_source(new), input_rules).cohort
-    return cohort.layers[matrix] if matrix else cohort
+    return load(as_source(new), input_rules).cohort.matrices[matrix]
 
 
 def _plain(value: np.ndarray | pd.Index) -> Any:

@@ -10,7 +10,6 @@ import scipy.linalg
 from fedomics.auditing.transcript import Transcript
 from fedomics.stats.arrays import Floats
 from fedomics.study.formula import Formula
-from fedomics.study.steps import Log2
 
 
 class PooledDesign(NamedTuple):
@@ -22,8 +21,7 @@ class PooledDesign(NamedTuple):
 
 def pooled_designs(transcript: Transcript) -> Iterator[PooledDesign]:
     study, sheets = transcript.study, [site.cohort.samples for site in transcript.sites.values()]
-    steps = [step for step in study.steps if not isinstance(step, Log2)] or study.steps
-    for model in dict.fromkeys(model for step in steps for model in step.models(study.kept_variables)):
+    for model in dict.fromkeys(model for _, model in study.designs) or study.formulas:
         formula = study.formulas[model]
         local = scipy.linalg.block_diag(*(_local_columns(formula, sheet) for sheet in sheets))
         yield PooledDesign(local, np.vstack([formula.shared_matrix(sheet) for sheet in sheets]))
@@ -36,11 +34,9 @@ def samples_of(transcript: Transcript) -> pd.MultiIndex:
 
 def span(columns: Floats) -> Floats:
     """An orthonormal basis, whatever the columns' units."""
-    return (
-        scipy.linalg.orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
-        if columns.size
-        else columns
-    )
+    if not columns.size:
+        return columns
+    return scipy.linalg.orth(columns / np.maximum(np.abs(columns).max(axis=0), 1e-300), rcond=1e-9)
 
 
 def _local_columns(formula: Formula, sheet: pd.DataFrame) -> Floats:

@@ -16,6 +16,7 @@ from fedomics.auditing.replay import Replay
 from fedomics.auditing.transcript import Transcript
 from fedomics.boundary.releases import Weights
 from fedomics.stats.arrays import Floats
+from fedomics.study.names import feature_prefix, table_prefix
 from fedomics.study.steps import Log2, Step
 
 Features = tuple[str, ...]
@@ -88,12 +89,13 @@ def _taken(transcript: Transcript, step: Step, site: str) -> pd.DataFrame:
     study, cohort = transcript.study, transcript.sites[site].cohort
     tables = []
     for matrix in study.matrices_of(step):
-        table = (cohort.layers[matrix] if matrix else cohort).table()
-        for earlier in (s for s in study.steps[: study.steps.index(step)] if matrix in study.matrices_of(s)):
-            own, folder = transcript.run.sites[site].findings.steps[earlier.name].own, f"{matrix}/" * bool(matrix)
+        table = cohort.matrices[matrix].table()
+        steps = study.steps_on(matrix)
+        for earlier in steps[: steps.index(step)]:
+            own, folder = transcript.run.sites[site].findings.steps[earlier.name].own, table_prefix(matrix)
             table = np.log2(table + earlier.add) if isinstance(earlier, Log2) else table
             table = own.get(f"{folder}corrected", own.get(f"{folder}logcpm", table))
-        tables.append(table.add_prefix(f"{matrix}:" * bool(matrix), axis=0))
+        tables.append(table.add_prefix(feature_prefix(matrix), axis=0))
     return pd.concat(tables)
 
 

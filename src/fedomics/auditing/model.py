@@ -11,6 +11,7 @@ from fedomics.auditing.transcript import Transcript
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.stats.arrays import Bools, Floats
+from fedomics.study.names import feature_prefix, table_prefix
 from fedomics.study.steps import Log2
 
 _DISPERSIONS = np.geomspace(0.005, 10, 80)
@@ -71,7 +72,7 @@ def fit_model(transcripts: Sequence[Transcript], watched: int, random: np.random
     features = shuffled[shuffled.to_frame(index=False).groupby("matrix").cumcount().to_numpy() < watched]
 
     matrices = features.get_level_values(0)
-    starts = {name: next(step for step in first.steps if name in first.matrices_of(step)) for name in matrices.unique()}
+    starts = {name: first.steps_on(name)[0] for name in matrices.unique()}
     counts = np.array([starts[name].takes == "counts" for name in matrices])
     added = np.array([getattr(starts[name], "add", np.nan) for name in matrices])
     fits = [_fit(transcript, features, counts, added) for transcript in transcripts]
@@ -87,8 +88,8 @@ def _analysed(transcript: Transcript) -> pd.MultiIndex:
     for name, site in transcript.sites.items():
         left_out = transcript.run.sites[name].findings.left_out
         for matrix, layer in site.cohort.matrices.items():
-            prefix = f"{matrix}:" * bool(matrix)
-            step = next((s for s in study.steps if matrix in study.matrices_of(s) and not isinstance(s, Log2)), None)
+            prefix = feature_prefix(matrix)
+            step = next((step for step in study.steps_on(matrix) if not isinstance(step, Log2)), None)
             tables = transcript.run.hub.steps[step.name].shared if step else {}
             dropped = tables.get(f"{matrix}/dropped", tables.get("dropped", pd.DataFrame()))
             gone = {*left_out, *dropped.index}
@@ -148,8 +149,7 @@ def _fit_counts(counts: Floats, columns: Floats, sizes: Floats) -> tuple[Floats,
 
 
 def _library_sizes(transcript: Transcript, matrix: str) -> Floats:
-    step = next(step for step in transcript.study.steps if matrix in transcript.study.matrices_of(step))
-    name = f"{matrix}/libraries" if matrix else "libraries"
+    step, name = transcript.study.steps_on(matrix)[0], f"{table_prefix(matrix)}libraries"
     tables = [transcript.run.sites[site].findings.steps[step.name].own[name] for site in transcript.sites]
     return np.concatenate([table["lib_size"] * table["norm_factor"] for table in tables])
 

@@ -10,9 +10,9 @@ from fedomics.boundary.gate import Gate
 from fedomics.boundary.history import judge
 from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.roster import COMPENSATOR
-from fedomics.errors import FedomicsError, InputError, PolicyError, StoppedError
+from fedomics.errors import FedomicsError, PolicyError, StoppedError
 from fedomics.inputs.site import load
-from fedomics.methods.agreement import own_problems
+from fedomics.methods.alone import check_alone
 from fedomics.methods.influence import Forecast
 from fedomics.network.closing import receive_closing
 from fedomics.network.home import Home, RunFolder
@@ -41,8 +41,7 @@ class SiteParty:
     def __init__(self, plan: Plan, name: str, folder: Path, out: Path, run: RunFolder, operator: Operator) -> None:
         self._plan, self._name, self._out, self._run, self._operator = plan, name, out, run, operator
         self._site = load(folder, plan.study.input_rules)
-        if problems := [*own_problems(plan.study, self._site.cohort)]:
-            raise InputError("\n".join(problems))
+        check_alone(plan.study, self._site.cohort)
         check_folder(out, [step.name for step in plan.study.steps])
         self._ledger = run.ledger(Ledger.new(name, plan.study.name, plan.terms, plan.sites))
         self._forecast = Forecast(plan.study, self._site.cohort)

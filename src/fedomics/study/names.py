@@ -1,4 +1,4 @@
-"""Checks on the words that users choose."""
+"""The names that users choose: checks on them, and how those of a named matrix are spelled."""
 
 import re
 from collections.abc import Iterable
@@ -26,6 +26,16 @@ def check_distinct(names: Iterable[str], what: str, reserved: Iterable[str] = ()
         if name.casefold() in seen:
             raise ValueError(f"the {what} {name!r} appears twice. Each needs its own name.")
         seen.add(name.casefold())
+
+
+def feature_prefix(matrix: str) -> str:
+    """Where several matrices stand side by side, a feature is `MATRIX:ID`."""
+    return matrix and f"{matrix}:"
+
+
+def table_prefix(matrix: str) -> str:
+    """A named matrix's tables are in a folder of its own."""
+    return matrix and f"{matrix}/"
 
 
 def any_case(*choices: str) -> BeforeValidator:

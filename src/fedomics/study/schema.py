@@ -10,7 +10,7 @@ from fedomics.study.catalogue import check_order, to_step
 from fedomics.study.formula import SITE, Formula, Kind
 from fedomics.study.names import FileName, any_case, check_distinct
 from fedomics.study.rules import FeatureRules, InputRules, SampleRules
-from fedomics.study.steps import Step
+from fedomics.study.steps import Log2, Step
 from fedomics.study.toml import Table, suggest
 
 _OUTPUT_NAMES = ("sites", "earlier", "run.json", "report.html", "reproduce.r")  # in lower case
@@ -48,7 +48,7 @@ class Study(Table):
             if column.casefold() == SITE:
                 raise ValueError("samples.keep.site: to leave a site out, run the study without its folder")
             levels = self.variables.get(column)
-            for value in values if isinstance(levels, tuple) else ():
+            for value in values:
                 if isinstance(levels, tuple) and value not in levels:
                     raise ValueError(f"samples.keep.{column}: no level {value!r}. {suggest(value, levels)}")
         for step in self.steps:
@@ -61,7 +61,7 @@ class Study(Table):
                 raise ValueError(f"step {step.name!r}: {name!r} is not one of the study's `matrices`. {hint}")
         check_distinct(self.matrices, "matrix", reserved=("samples", "counts", "intensities"))
         for matrix in self.matrices or [""]:
-            if not (steps := [step for step in self.steps if matrix in self.matrices_of(step)]):
+            if not (steps := self.steps_on(matrix)):
                 raise ValueError(f"no step takes the matrix {matrix!r}. Remove it from `matrices`.")
             check_order(steps)
         return self
@@ -70,9 +70,12 @@ class Study(Table):
         """A study's only matrix is without a name."""
         return [name for name in self.matrices if name in (step.matrices or self.matrices)] or [""]
 
+    def steps_on(self, matrix: str) -> list[Step]:
+        return [step for step in self.steps if matrix in self.matrices_of(step)]
+
     def takes(self, matrix: str) -> str:
         """The scale on which sites must hold that matrix."""
-        return next(step.takes for step in self.steps if matrix in self.matrices_of(step))
+        return self.steps_on(matrix)[0].takes
 
     @property
     def kept_variables(self) -> dict[str, Kind]:
@@ -82,6 +85,12 @@ class Study(Table):
             name: tuple(level for level in kind if level in keep.get(name, kind)) if isinstance(kind, tuple) else kind
             for name, kind in self.variables.items()
         }
+
+    @property
+    def designs(self) -> list[tuple[Step, str]]:
+        """Each model that sums are taken under, with its step. A logarithm sums nothing."""
+        steps = (step for step in self.steps if not isinstance(step, Log2))
+        return [(step, model) for step in steps for model in step.models(self.kept_variables)]
 
     @cached_property
     def formulas(self) -> dict[str, Formula]:

@@ -16,6 +16,7 @@ from fedomics.methods.screen import Screen
 from fedomics.stats.arrays import Bools, Floats, Ints
 from fedomics.stats.patterns import by_blocks
 from fedomics.study.formula import Formula
+from fedomics.study.names import feature_prefix
 
 RELEASES = (GROUP_SIZES, COVERAGE, FEATURE_MOMENTS)
 MISSING = "missing in some sample"
@@ -35,7 +36,7 @@ class Profiles:
 
     def plain_ids(self, matrix: str, features: Ints | Bools) -> pd.Index:
         """Some of a matrix's features, without its name."""
-        return self.features[features].str.removeprefix(f"{matrix}:") if matrix else self.features[features]
+        return self.features[features].str.removeprefix(feature_prefix(matrix))
 
     def describe(self) -> Outcome:
         outcome = Outcome(figures={"samples": self.samples, "features": len(self.features)})
@@ -66,9 +67,8 @@ def survey(layers: dict[str, Cohort], samples: int, least_share: float, sites: S
 
     def spread(sums: Floats, squares: Floats) -> tuple[Floats, Floats]:
         about_mean = squares - sums**2 / counts
-        return sums / counts, np.sqrt(
-            np.where(about_mean > 1e-12 * (squares + 1), about_mean, 0) / (counts - 1 + 1e-300)
-        )
+        about_mean[about_mean <= 1e-12 * (squares + 1)] = 0  # rounding error
+        return sums / counts, np.sqrt(about_mean / (counts - 1 + 1e-300))
 
     means, deviations = sites.sum_then(spread, *(FEATURE_MOMENTS.of(part[covered]) for part in own_moments))
     varies = deviations > 0
@@ -82,7 +82,7 @@ def survey(layers: dict[str, Cohort], samples: int, least_share: float, sites: S
 
 def _join(layers: dict[str, Cohort]) -> tuple[pd.Index, Floats, Ints]:
     """The features, as "matrix:feature" where matrices have names; their values; and the matrix of each."""
-    names = [f"{name}:" + layer.features if name else layer.features for name, layer in layers.items()]
+    names = [feature_prefix(name) + layer.features if name else layer.features for name, layer in layers.items()]
     values = [layer.values for layer in layers.values()]
     matrix = np.repeat(np.arange(len(layers)), [len(ids) for ids in names])
     return names[0].append(names[1:]).rename("feature"), values[0] if len(values) == 1 else np.hstack(values), matrix

@@ -12,6 +12,7 @@ from pandas.api.types import is_numeric_dtype
 
 from fedomics.report.charts import Ellipse, Figure, Points
 from fedomics.report.portrait import Portrait
+from fedomics.study.names import table_prefix
 
 Tables = Mapping[str, Mapping[str, pd.DataFrame]]
 
@@ -89,7 +90,7 @@ class StepView:
 
 
 def of_matrix(named: Mapping[str, Any], matrix: str) -> dict[str, Any]:
-    prefix = matrix and f"{matrix}/"
+    prefix = table_prefix(matrix)
     return {name.removeprefix(prefix): entry for name, entry in named.items() if name.startswith(prefix)}
 
 
