@@ -39,14 +39,14 @@ class Design:
     def intercept_only(cls, other: "Design") -> "Design":
         own, samples, one = len(other.shared), other.samples, np.ones(1)
         return cls(
-            LocalEffects.none(own),
-            np.ones((own, 1)),
-            np.ones((own, 1)),
-            np.eye(1),
-            one * samples,
-            one,
-            samples,
-            samples - 1,
+            local=LocalEffects.none(own),
+            shared=np.ones((own, 1)),
+            plain=np.ones((own, 1)),
+            to_formula=np.eye(1),
+            squares=one * samples,
+            constant=one,
+            samples=samples,
+            residual_df=samples - 1,
         )
 
     def shared_leverages(self) -> Floats:

@@ -30,5 +30,9 @@ class History:
 Matrices = dict[str, History]  # by name; a study's only matrix is called ""
 
 
+def cohorts_of(matrices: Matrices) -> dict[str, Cohort]:
+    return {name: history.cohort for name, history in matrices.items()}
+
+
 def samples_of(matrices: Matrices) -> pd.DataFrame:
     return next(iter(matrices.values())).cohort.samples

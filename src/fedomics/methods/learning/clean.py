@@ -11,7 +11,7 @@ from typing import Any
 
 from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
-from fedomics.methods.history import History, Matrices, samples_of
+from fedomics.methods.history import History, Matrices, cohorts_of, samples_of
 from fedomics.methods.learning.profiles import admit_groups
 from fedomics.methods.linear import combat, remove_batch_effect
 from fedomics.methods.linear.batches import Batches
@@ -35,12 +35,12 @@ def as_asked_and_clean(
 
     It is given the matrices, the number of samples at all sites, and whether these are the clean values.
     """
-    leaked = [name for name, history in matrices.items() if leak_notices(label, study, {name: history})]
+    leaked = [name for name, history in matrices.items() if _keeping(label, study, history)]
     # No design depends on the values, so one round serves the step's own and those of a whole chain of corrections.
     designs: list[Callable[[Sites], Any]] = [partial(admit_groups, formula, samples_of(matrices))]
     designs += [partial(_designs_without, str(label), study, matrices[name]) for name in leaked]
     samples, *chains = together(sites, designs)
-    layers = {name: history.cohort for name, history in matrices.items()}
+    layers = cohorts_of(matrices)
 
     def from_clean(sites: Sites) -> Answer:
         again = [partial(_correct, study, matrices[name], chain) for name, chain in zip(leaked, chains, strict=True)]
@@ -53,13 +53,16 @@ def as_asked_and_clean(
 
 
 def leak_notices(label: str | None, study: Study, matrices: Matrices) -> list[str]:
-    steps = (step for history in matrices.values() for step in history.corrections)
-    names = dict.fromkeys(step.name for step in steps if label in variables_in(step.keep, study.variables))
+    names = dict.fromkeys(step.name for history in matrices.values() for step in _keeping(label, study, history))
     notice = (
         f"{' and '.join(names)} kept {label} while correcting, so each sample's label has leaked into its values, and "
         f"figures can be too good. The clean figures are from the same correction without {label}."
     )
     return [notice] * bool(names)
+
+
+def _keeping(label: str | None, study: Study, history: History) -> list[Correction]:
+    return [step for step in history.corrections if label in variables_in(step.keep, study.variables)]
 
 
 def _designs_without(label: str, study: Study, history: History, sites: Sites) -> list[Batches]:

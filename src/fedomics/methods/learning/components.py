@@ -6,6 +6,7 @@ product with the samples sheds it.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -80,25 +81,28 @@ def find_components(
 
     sites.phase("components")
     weights, longest = (np.ones(len(standard)), 0.0) if sites.exact else _first_weights(standard, total, group, sites)
+    found = partial(Components, profiles, units, standard, secret=secret)
     if len(units) <= FEW_FEATURES:
         sites.ask_consent(f"a search for components among {FEW_FEATURES} features or fewer")
         axes, shares = find_axes(standard / np.sqrt(total), weights, longest, wanted + _SPARE, secret, sites)
-        found = min(wanted, len(shares)), standard @ axes.vectors.T, shares * total, shares * total
-        return Components(profiles, units, standard, weights, *found, secret, axes=axes)
+        scores, variances = standard @ axes.vectors.T, shares * total
+        return found(weights, min(wanted, len(shares)), scores, variances, lengths=variances, axes=axes)
 
     kind = WideSearch if len(units) >= _WIDE * samples and not sites.exact else Search
     search = kind(samples, len(units), wanted + _SPARE, total, group, 0 if sites.exact else BLUR)
     probed = project(standard, sites.once(lambda: search.start(seed)))
     along, restarted, done, last = probed, False, 0, exact_steps if sites.exact else _STEPS
     while True:
+        # The hub finds the best combinations of the directions so far.
         weighted = along * (weights**2 / total)[:, None]
         products = (PROJECTED_COVARIANCE.of(part.T @ weighted) for part in (along, probed))
         best, asked = (Combinations(*answer) for answer in sites.sum_then(search.best, *products))
         scores = along @ best.rotation
         if done == last:
             wanted = min(wanted, len(best.variances))
-            return Components(profiles, units, standard, weights, wanted, scores, *best[1:], secret, restarted)
+            return found(weights, wanted, scores, best.variances, best.lengths, restarted=restarted)
 
+        # Multiply them by the covariance, under noise, for new directions.
         done += 1
         own = _combine(standard, weights, along @ asked.rotation, asked.variances, asked.lengths)
         if not sites.exact:
@@ -107,7 +111,7 @@ def find_components(
         shares = ((scores * weights[:, None]) ** 2 / best.variances)[:, : wanted * may_reweight]
         parts = BLURRED_COMPONENTS.of(own), PROJECTED_COVARIANCE.of(np.sum(shares**2, axis=0))
         directions, narrow = sites.sum_then(search.extend, *parts)
-        if narrow.any():
+        if narrow.any():  # a component rests on too few samples: weigh those down, and start again
             weights = weights / np.maximum(group * shares[:, narrow].max(axis=1), 1)
             along, restarted, last = along[:, :0], True, max(last, done + _STEPS_AFTER_REWEIGHTING)
         along = np.hstack([along, project(standard, directions)])

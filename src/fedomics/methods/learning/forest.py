@@ -52,9 +52,10 @@ def run(step: RandomForest, study: Study, matrices: Matrices, sites: Sites) -> O
 
     def validate(layers: dict[str, Cohort], count: int, is_clean: bool, sites: Sites) -> _Validated:
         profiles = survey(layers, count, 0.0, sites)
-        wanted = slice(len(folds.held_out) + (not is_clean))
-        plan = folds.training[wanted], folds.sizes[wanted], len(folds.held_out) * folds.by_site
-        forests = growing.grow_forests(step, profiles, truth, *plan, (study.seed, int(is_clean)), sites)
+        wanted = slice(len(folds.held_out) + (not is_clean))  # no clean forest is saved
+        training, sizes, seed = folds.training[wanted], folds.sizes[wanted], (study.seed, int(is_clean))
+        without_site = len(folds.held_out) if folds.by_site else 0
+        forests = growing.grow_forests(step, profiles, truth, training, sizes, without_site, seed, sites)
         return _score(profiles, forests, step.trees, truth, folds, sites)
 
     results = clean.as_asked_and_clean(validate, formula, step.target, study, matrices, sites)
@@ -67,9 +68,8 @@ def run(step: RandomForest, study: Study, matrices: Matrices, sites: Sites) -> O
         )
 
     outcome = profiles.describe()
-    importances = pd.DataFrame(
-        {"importance": sites.once(lambda: forest.importances(len(profiles.features)))}, profiles.features
-    )
+    shares = sites.once(lambda: forest.importances(len(profiles.features)))
+    importances = pd.DataFrame({"importance": shares}, profiles.features)
     outcome.shared["importance"] = importances.sort_values("importance", ascending=False, kind="stable")
     _add_metrics(outcome, results, levels, list(sites.names) * folds.by_site)
     tables = [prediction_table(samples.index[held], levels, r.probabilities, suffix) for suffix, r in results.items()]
@@ -83,9 +83,8 @@ def _score(profiles: Profiles, forests: Forest, trees: int, truth: Ints, folds: 
     sites.phase("validation")
     held = folds.of_sample >= 0
     fold = int(folds.of_sample.max(initial=0))  # a site holds out samples for one fold only
-    probabilities = forests.only(fold * trees, trees).probabilities(
-        profiles.values if held.all() else profiles.values[held]
-    )
+    values = profiles.values if held.all() else profiles.values[held]
+    probabilities = forests.only(fold * trees, trees).probabilities(values)
     counts = count_predictions(truth[held], probabilities)
     parts = [*map(PREDICTION_COUNTS.of, counts)]
     if folds.by_site:
@@ -99,9 +98,8 @@ def _score(profiles: Profiles, forests: Forest, trees: int, truth: Ints, folds: 
         by_site = np.where(per_site[0][1] > 0, per_site[0][0].round(3), np.nan)
         return confusion, np.array([metrics(confusion, histograms), pd.DataFrame(by_site).mean()]), by_site
 
-    return _Validated(
-        profiles, forests.only(forests.trees - trees, trees), probabilities, *sites.sum_then(summarize, *parts)
-    )
+    last = forests.only(forests.trees - trees, trees)
+    return _Validated(profiles, last, probabilities, *sites.sum_then(summarize, *parts))
 
 
 def _add_metrics(

@@ -3,6 +3,7 @@
 import math
 from functools import partial
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,21 @@ _FEW_FEATURES = 10  # each offers only three cuts, so a small table needs more t
 _BLOCK = 256  # features
 
 
+class _Layer(NamedTuple):
+    """The nodes of all trees at one depth, as in a `Forest`."""
+
+    feature: Ints
+    threshold: Floats
+    missing_right: Bools
+    left: Ints
+    counts: Ints
+
+    @classmethod
+    def of_leaves(cls, counts: Ints) -> "_Layer":
+        nodes = len(counts)
+        return cls(np.full(nodes, LEAF), np.zeros(nodes), np.zeros(nodes, bool), np.full(nodes, LEAF), counts)
+
+
 def grow_forests(
     step: RandomForest,
     profiles: Profiles,
@@ -46,49 +62,51 @@ def grow_forests(
     thresholds = profiles.means + profiles.deviations * _QUANTILES[:, None]
     levels = _levels(profiles.values, thresholds)
 
-    rates = np.minimum(np.maximum(_DRAWN, 2 * least / np.maximum(sizes, 1)), _MOST_DRAWN / np.maximum(sizes, 1))
-    chances = np.repeat(rates[:, truth] * training, step.trees, axis=0)
-    node, sample = np.nonzero(Secret(profiles.values, seed).random("bags").random(chances.shape) < chances)
-    own = np.bincount(node * classes + truth[sample], minlength=len(chances) * classes).reshape(-1, classes)
+    # Own samples are followed as pairs of a node and a sample. At first the nodes are the roots.
+    trees = len(training) * step.trees
+    node, sample = _draw_bags(step.trees, truth, training, sizes, least, Secret(profiles.values, seed))
+    own = np.bincount(node * classes + truth[sample], minlength=trees * classes).reshape(-1, classes)
     planner = _Planner(profiles.matrix, least, np.random.default_rng(seed))
     counts, order, plans = sites.sum_then(planner.roots, FOLD_SIZES.of(own))
 
-    layers: list[tuple[Ints, Floats, Bools, Ints, Ints]] = []
-    tree, nodes_so_far = np.arange(len(counts)), 0
+    layers: list[_Layer] = []
+    tree, nodes_so_far = np.arange(trees), 0
     for depth in range(step.max_depth + 1):
-        layer = (
-            np.full(len(counts), LEAF),
-            np.zeros(len(counts)),
-            np.zeros(len(counts), bool),
-            np.full(len(counts), LEAF),
-        )
-        layers.append((*layer, counts))
+        layers.append(layer := _Layer.of_leaves(counts))
         nodes_so_far += len(counts)
         counted, growing = _counted(counts, least)
         if depth == step.max_depth or not len(growing):
             break
 
+        # Count each growing node's classes in the bins of its candidate features.
         sites.phase(f"level {depth + 1}")
         staying = counted[node, truth[sample]] > 0
         node, sample = (np.cumsum(counted.any(axis=1)) - 1)[node[staying]], sample[staying]
         packed = _count(levels, order, plans, node * classes + truth[sample], sample, classes, candidates)
         site_level, other = np.split(packed, [np.searchsorted(tree[growing], without_site * step.trees)])
-        parts = [NODE_COUNTS_WITHOUT_SITE.of(site_level)] * bool(len(site_level)) + [NODE_COUNTS.of(other)] * bool(
-            len(other)
-        )
+        parts = [part for part in (NODE_COUNTS_WITHOUT_SITE.of(site_level), NODE_COUNTS.of(other)) if len(part.values)]
+
+        # The hub chooses the splits.
         work = partial(planner.split, counted[growing], order, plans)
         found, feature, cut, missing_right, counts, plans = sites.sum_then(work, *parts)
+        parents = growing[found]
+        layer.feature[parents], layer.threshold[parents] = feature, thresholds[cut, feature]
+        layer.missing_right[parents], layer.left[parents] = missing_right, nodes_so_far + 2 * np.arange(len(parents))
 
-        parents, children = growing[found], 2 * np.arange(found.sum())
-        splits = feature, thresholds[cut, feature], missing_right, nodes_so_far + children
-        for column, entries in zip(layer, splits, strict=True):
-            column[parents] = entries
+        # Send the samples down to the children.
         split, sample = (np.cumsum(found) - 1)[node[found[node]]], sample[found[node]]
         level = levels[feature[split], sample]
         node = 2 * split + np.where(level == kernels.MISSING, missing_right[split], level > cut[split])
         tree = np.repeat(tree[parents], 2)
 
-    return Forest._make([len(chances), *map(np.concatenate, zip(*layers, strict=True))])
+    return Forest._make([trees, *map(np.concatenate, zip(*layers, strict=True))])
+
+
+def _draw_bags(trees: int, truth: Ints, training: Bools, sizes: Ints, least: int, secret: Secret) -> tuple[Ints, ...]:
+    """Each pair of a tree and an own sample that it draws. A small class is drawn more fully, so that it can split."""
+    rates = np.minimum(np.maximum(_DRAWN, 2 * least / np.maximum(sizes, 1)), _MOST_DRAWN / np.maximum(sizes, 1))
+    chances = np.repeat(rates[:, truth] * training, trees, axis=0)
+    return np.nonzero(secret.random("bags").random(chances.shape) < chances)
 
 
 def _counted(counts: Ints, least: int) -> tuple[Ints, Ints]:

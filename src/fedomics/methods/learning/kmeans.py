@@ -66,12 +66,11 @@ def run(step: KMeans, study: Study, matrices: Matrices, sites: Sites) -> Outcome
     (sizes, centroids), *comparisons = together(sites, tasks)
     outcome = found.describe(step)
     outcome.figures |= {"k": len(names), "silhouette": chosen.silhouette}
+    choice = sites.once(lambda: _choice(found.profiles.samples, trials))
     outcome.shared |= {
         "centroids": pd.DataFrame(centroids.T, found.profiles.features, [f"cluster{name}" for name in names]),
         "sizes": pd.DataFrame({"samples": sizes}, names).astype("Int64"),
-        "choice": pd.DataFrame(
-            sites.once(lambda: _choice(found.profiles.samples, trials)), pd.Index(step.k, name="k"), _SCORES
-        ),
+        "choice": pd.DataFrame(choice, pd.Index(step.k, name="k"), _SCORES),
     }
     columns = {f"cluster{suffix}": clusters for suffix, clusters in assigned.items()}
     if len(trials) > 1:

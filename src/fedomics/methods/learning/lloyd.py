@@ -134,6 +134,7 @@ class _Planner:
     def _moved(self, sizes: Floats, sums: Floats) -> Floats:
         centres = sums / np.maximum(sizes, 1)[..., None]
         for start, (own, counts) in enumerate(zip(centres, sizes.copy(), strict=True)):
+            # The centre of a cluster that is smaller than a group is spent on splitting a large one.
             spare = np.flatnonzero(counts < self._least).tolist() if self._iteration <= _LAST_REPAIR else []
             if not spare and self._iteration in _SHAKES and start % 3 and len(own) > 2:
                 spare = [_merge_closest(own, counts)]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from fedomics.boundary.releases import GROUP_POSITIONS, PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
-from fedomics.methods.history import Matrices, samples_of
+from fedomics.methods.history import Matrices, cohorts_of, samples_of
 from fedomics.methods.learning import components as component_releases
 from fedomics.methods.learning import loadings as loading_releases
 from fedomics.methods.learning.components import Components, find_components
@@ -30,9 +30,9 @@ def run(step: Pca, study: Study, matrices: Matrices, sites: Sites) -> Outcome:
     Releases each feature's mean and deviation, a few blurred steps towards the loadings, the loadings themselves, and
     where each level lies on the first two components. Scores stay at the sites.
     """
-    samples, layers = samples_of(matrices), {name: history.cohort for name, history in matrices.items()}
+    samples = samples_of(matrices)
     count = admit_groups(study.formulas[step.model], samples, sites)
-    found = find_components(step, layers, count, study.seed, sites, exact_steps=16)
+    found = find_components(step, cohorts_of(matrices), count, study.seed, sites, exact_steps=16)
     profiles = found.profiles
 
     sites.phase("loadings")
