@@ -11,6 +11,7 @@ import pandas as pd
 from fedomics.errors import FedomicsError, some
 from fedomics.evaluation.meta_analysis import METHODS
 from fedomics.report.folder import check_folder
+from fedomics.report.plot import GREEN, ORANGE, PINK, SKY
 from fedomics.report.tsv import to_tsv
 from fedomics.storage import write_file
 from fedomics.text import printable
@@ -26,8 +27,7 @@ SCORES = {
 COLUMNS = ["test", "split", "sites", "method", "calls", *SCORES, "seconds", "rounds", "bytes", "note"]
 FILES = ("evaluation.tsv", "evaluation.svg", "splits.tsv")
 
-# Okabe and Ito's colours, which readers with any colour vision can tell apart.
-_COLOURS = dict(zip((FEDERATED, *METHODS), ("#000000", "#e69f00", "#56b4e9", "#009e73", "#cc79a7"), strict=True))
+_COLOURS = dict(zip((FEDERATED, *METHODS), ("#000000", ORANGE, SKY, GREEN, PINK), strict=True))
 
 
 @dataclass(frozen=True, repr=False)

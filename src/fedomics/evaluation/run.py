@@ -39,8 +39,8 @@ def evaluate(
     tested = studies.tests_only(whole)
     if not sites or not all(FEWEST_SITES <= count <= MOST_SITES for count in sites):
         raise FedomicsError(f"a split has between {FEWEST_SITES} and {MOST_SITES} sites")
-    for kind in set(kinds) - {GIVEN, *splits.KINDS}:
-        raise FedomicsError(f"there is no split {kind!r}. {suggest(kind, splits.KINDS)}")
+    if unknown := [kind for kind in kinds if kind not in (GIVEN, *splits.KINDS)]:
+        raise FedomicsError(f"there is no split {unknown[0]!r}. {suggest(unknown[0], splits.KINDS)}")
     if out is not None:
         check_free(Path(out))
 

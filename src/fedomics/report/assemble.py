@@ -9,6 +9,7 @@ import pandas as pd
 from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.traffic import Traffic
 from fedomics.correction import Correction
+from fedomics.methods.outcome import Outcome
 from fedomics.model import Model
 from fedomics.report.portrait import Portrait
 from fedomics.report.result import Result, SiteResult
@@ -51,11 +52,7 @@ def assemble(
 
     steps = findings.steps
     for outcome in steps.values():
-        if (
-            annotation is not None
-            and outcome.shared
-            and not any(t.index.isin(annotation.index).any() for t in outcome.shared.values())
-        ):
+        if annotation is not None and outcome.shared and not _any_annotated(outcome, annotation):
             outcome.notices.append("no feature id is in the annotation table's first column.")
     tables = {step: {name: annotated(table) for name, table in done.shared.items()} for step, done in steps.items()}
 
@@ -67,19 +64,7 @@ def assemble(
         "sites": list(traffic.bytes_sent),
         **traffic._asdict(),
         "seconds": {phase: round(spent, 4) for phase, spent in seconds.items()},
-        "steps": {
-            step: {
-                **_plain(outcome.figures),
-                **(
-                    {"matrices": {name: _plain(figures) for name, figures in each.items()}}
-                    if (each := outcome.matrix_figures)
-                    else {}
-                ),
-                "comparisons": outcome.comparisons,
-                "notices": outcome.notices,
-            }
-            for step, outcome in steps.items()
-        },
+        "steps": {step: _details(outcome) for step, outcome in steps.items()},
     }
     models = {
         step: Model(study.name, study.features, {name: study.takes(name) for name, *_ in learnt.inputs}, learnt)
@@ -87,6 +72,17 @@ def assemble(
         if (learnt := outcome.classifier)
     }
     return Result(tables, sites, record, models)
+
+
+def _any_annotated(outcome: Outcome, annotation: pd.DataFrame) -> bool:
+    return any(table.index.isin(annotation.index).any() for table in outcome.shared.values())
+
+
+def _details(outcome: Outcome) -> dict[str, object]:
+    """A step's entry in run.json."""
+    matrices = {name: _plain(figures) for name, figures in outcome.matrix_figures.items()}
+    figures = {**_plain(outcome.figures), **({"matrices": matrices} if matrices else {})}
+    return {**figures, "comparisons": outcome.comparisons, "notices": outcome.notices}
 
 
 def _plain(figures: dict[str, float]) -> dict[str, float | str]:

@@ -10,6 +10,10 @@ from markupsafe import Markup
 from fedomics.report.plot import BLUE, GREY, INK, Axis, Key, Plot
 from fedomics.stats.arrays import Floats
 
+# Captions for `group_plot`.
+ELLIPSES = "A marker is a group's centre, and its ellipse would hold 95% of a normal group."
+OWN_POINTS = "Points are this site's samples. Ellipses are the groups over all sites."
+
 _RADIUS_95 = 2.448  # of a normal distribution in the plane, in standard deviations
 _CIRCLE = _RADIUS_95 * np.exp(1j * np.linspace(0, 2 * np.pi, 48, endpoint=False))
 _MOST_NAMED = 12

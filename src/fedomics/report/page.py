@@ -20,7 +20,7 @@ from fedomics.boundary.ledger import Ledger
 from fedomics.boundary.releases import DECLARED
 from fedomics.report.portrait import Portrait
 from fedomics.report.prose import count_samples, methods_paragraph
-from fedomics.report.sections import correction, expression, learning, samples
+from fedomics.report.sections import correction, expression, forest, kmeans, pca, samples
 from fedomics.report.sections.section import Own, StepView, Tables, of_matrix
 
 if TYPE_CHECKING:
@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 _SHOWN_BY: dict[str, ModuleType] = {
     **dict.fromkeys(("edger-lrt", "edger-ql", "voom", "limma"), expression),
     **dict.fromkeys(("remove-batch-effect", "combat"), correction),
-    **dict.fromkeys(("pca", "kmeans", "random-forest"), learning),
+    "pca": pca,
+    "kmeans": kmeans,
+    "random-forest": forest,
 }
 
 

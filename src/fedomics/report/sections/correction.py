@@ -7,12 +7,9 @@ import numpy as np
 import pandas as pd
 
 from fedomics.report import charts
-from fedomics.report.charts import Figure
+from fedomics.report.charts import ELLIPSES, OWN_POINTS, Figure
 from fedomics.report.plot import BLUE, ORANGE, Axis, Key
 from fedomics.report.sections.section import Own, Section, StepView
-
-ELLIPSES = "A marker is a group's centre, and its ellipse would hold 95% of a normal group."
-OWN_POINTS = "Points are this site's samples. Ellipses are the groups over all sites."
 
 _STAGES = {"before": ORANGE, "after": BLUE}
 _SHARES = np.linspace(0, 1, 21)

@@ -85,6 +85,17 @@ class StepView:
             found.setdefault(row.by, {}).setdefault(row.Index, []).append(Ellipse.of(row))
         return found
 
+    def clean(self, figure: str) -> float:
+        """From the clean values, if the label leaked."""
+        return self.figures.get(f"{figure}_clean", self.figures[figure])
+
+    def leak_sentence(self, figure: str, name: str) -> str:
+        """Empty unless the label leaked."""
+        if f"{figure}_clean" not in self.figures:
+            return ""
+        leaked = f"With the label leaked, the {name} is {self.figures[figure]:.2f}"
+        return f" The label was scored after a correction that did not know it. {leaked}."
+
     def levels(self, variable: str) -> Sequence[str]:
         return self.run["sites"] if variable == "site" else self.run["study"]["variables"][variable]
 
