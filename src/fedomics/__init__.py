@@ -8,7 +8,8 @@ from fedomics.version import VERSION
 
 if TYPE_CHECKING:
     from fedomics.api import simulate
-    from fedomics.auditing.run import Audit, audit
+    from fedomics.auditing.result import Audit
+    from fedomics.auditing.run import audit
     from fedomics.correction import Correction
     from fedomics.evaluation.report import Evaluation
     from fedomics.evaluation.run import evaluate
@@ -41,7 +42,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Audit": "auditing.run",
+    "Audit": "auditing.result",
     "Correction": "correction",
     "Evaluation": "evaluation.report",
     "Model": "model",

@@ -29,12 +29,8 @@ class Audit:
     def worst(self) -> pd.DataFrame:
         """For each study and adversary, the largest of each figure, and the sample with the largest exposure."""
         groups = self.samples.groupby(["study", "adversary"], sort=False)
-        most = (
-            self.samples.filter(["exposure", "likeness"])
-            .max(axis=1)
-            .fillna(0)
-            .groupby(["study", "adversary"], sort=False)
-        )
+        largest = self.samples.filter(["exposure", "likeness"]).max(axis=1).fillna(0)
+        most = largest.groupby(["study", "adversary"], sort=False)
         return groups.max().assign(sample=[f"{site}: {sample}" for *_, site, sample in most.idxmax()])
 
     def __repr__(self) -> str:

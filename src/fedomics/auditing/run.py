@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ from fedomics.api import Location, load_study, named_sites, read_sites
 from fedomics.auditing import equations, exposure
 from fedomics.auditing.exposure import OUTSIDER, RESULTS
 from fedomics.auditing.likeness import likeness
-from fedomics.auditing.model import fit_model
-from fedomics.auditing.result import Audit as Audit
+from fedomics.auditing.model import Model, fit_model
+from fedomics.auditing.result import Audit
 from fedomics.auditing.transcript import Transcript, record
 from fedomics.boundary.releases import DECLARED, Weights
 from fedomics.errors import PolicyError, StudyError
+from fedomics.inputs.given import Site
 from fedomics.progress import Progress
+from fedomics.stats.arrays import Floats
 from fedomics.stats.blas import one_blas_thread
+from fedomics.study.schema import Study
 
 TOGETHER = "all together"
 
@@ -48,32 +52,19 @@ def audit(
     loaded = [load_study(study, precision)[0] for study in listed]
     if not loaded:
         raise StudyError("give at least one study")
-    transcripts: dict[str, Transcript] = {}
-    refusals, clock = {}, Progress(visible=progress)
-    with clock.showing():
-        for number, study in enumerate(loaded, start=1):
-            clock.report(f"running {study.name}")
-            label = f"{number}. {study.name}" if len(loaded) > 1 else study.name
-            try:
-                transcripts[label] = record(study, read_sites(study, sources, public_data=False))
-            except PolicyError as refusal:
-                refusals[label] = str(refusal).split("\n")[0].partition(" If the data are public")[0]
-                transcripts[label] = record(study, read_sites(study, sources, public_data=True))
 
+    clock, random = Progress(visible=progress), np.random.default_rng(seed)
+    with clock.showing():
+        transcripts, refusals = _run_each(loaded, sources, clock)
         with one_blas_thread():
-            random = np.random.default_rng(seed)
             model = fit_model([*transcripts.values()], features, random)
             if model.values.size * draws > _MOST_CELLS:
                 raise StudyError(
                     f"samples times features times draws may be at most {_MOST_CELLS:,}. Watch fewer features."
                 )
-            cohorts, done = [model.draw(random) for _ in range(draws)], count()
-            replays = len(loaded) * (draws + equations.probes(len(model.features)))
+            cohorts = [model.draw(random) for _ in range(draws)]
+            found = _replay_each(transcripts, model, cohorts, clock)
 
-            def tick() -> None:
-                clock.report(f"simulating patients: {next(done) * 10 // replays}0%")
-
-            found = {label: equations.collect(one, model, cohorts, tick) for label, one in transcripts.items()}
             clock.report("rebuilding the samples")
             views = {label: [label] for label in transcripts} | ({TOGETHER: [*transcripts]} if len(loaded) > 1 else {})
             tables = {}
@@ -92,6 +83,33 @@ def audit(
         [name for name, release in DECLARED.items() if name in opened and release.weights == Weights.MIXED],
         refusals,
     )
+
+
+def _run_each(
+    studies: Sequence[Study], sources: Mapping[str, Site | Path], clock: Progress
+) -> tuple[dict[str, Transcript], dict[str, str]]:
+    """By label: each study's transcript, and any refusal. A refused study is run all the same, as on public data."""
+    transcripts, refusals = {}, {}
+    for number, study in enumerate(studies, start=1):
+        clock.report(f"running {study.name}")
+        label = f"{number}. {study.name}" if len(studies) > 1 else study.name
+        try:
+            transcripts[label] = record(study, read_sites(study, sources, public_data=False))
+        except PolicyError as refusal:
+            refusals[label] = str(refusal).split("\n")[0].partition(" If the data are public")[0]
+            transcripts[label] = record(study, read_sites(study, sources, public_data=True))
+    return transcripts, refusals
+
+
+def _replay_each(
+    transcripts: Mapping[str, Transcript], model: Model, cohorts: list[Floats], clock: Progress
+) -> dict[str, equations.Equations]:
+    done, replays = count(), len(transcripts) * (len(cohorts) + equations.probes(len(model.features)))
+
+    def tick() -> None:
+        clock.report(f"simulating patients: {next(done) * 10 // replays}0%")
+
+    return {label: equations.collect(one, model, cohorts, tick) for label, one in transcripts.items()}
 
 
 def _with_likeness(table: pd.DataFrame, transcripts: Sequence[Transcript]) -> pd.DataFrame:

@@ -5,17 +5,16 @@ are the same samples, the equations add up.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
+from fedomics.boundary.accumulation import Weighting, exposures_before_and_with, exposures_of, newly_isolated
 from fedomics.errors import PolicyError, some
-from fedomics.stats.arrays import Floats, Ints
-
-_UNIQUE = 1e3  # odds at which a sample has a direction to itself
+from fedomics.stats.arrays import Ints
 
 
 class Sample(BaseModel):
@@ -48,15 +47,6 @@ class Addition(NamedTuple):
     together: float
 
 
-class _Weights(NamedTuple):
-    """What one study's totals weigh its samples by."""
-
-    samples: Ints  # their numbers in the `_Register`
-    columns: Floats
-    blur: Floats
-    exposures: Floats
-
-
 class _Register:
     """The samples of all studies. A sample is known by its id or, under a new id, by its values."""
 
@@ -80,10 +70,10 @@ class _Register:
     def number(self, names: Iterable[str]) -> Ints:
         return np.array([self.numbers[name] for name in names], np.int64)
 
-    def weights(self, study: Participation, samples: dict[str, Sample]) -> _Weights:
+    def weights(self, study: Participation, samples: dict[str, Sample]) -> Weighting:
         columns = np.array([sample.columns for sample in samples.values()]).reshape(len(samples), len(study.blur))
         exposures = np.array([sample.exposure or 0.0 for sample in samples.values()])
-        return _Weights(self.number(samples), columns, np.array(study.blur), exposures)
+        return Weighting(self.number(samples), columns, np.array(study.blur), exposures)
 
 
 def judge(new: Participation, history: Iterable[Participation], min_group: int) -> Addition | None:
@@ -118,10 +108,10 @@ def judge(new: Participation, history: Iterable[Participation], min_group: int) 
         both = [np.append(samples, len(names) + changed) for samples, changed in zip(members, altered, strict=True)]
         _check_combinations(both, names * 2, min_group)
 
-    before, together = _exposures(related, register.weights(new, own), len(names), len(new.sites))
+    before, together = exposures_before_and_with(related, register.weights(new, own), len(names), len(new.sites))
     for subset in remeasured:  # the difference of two runs is a study of these samples alone
-        odds = _odds([register.weights(new, {name: own[name] for name in subset})], len(names), len(new.sites))
-        together = np.maximum(together, odds / (1 + odds))
+        difference_alone = register.weights(new, {name: own[name] for name in subset})
+        together = np.maximum(together, exposures_of(difference_alone, len(names), len(new.sites)))
     return Addition(earlier, names[together.argmax()], float(before.max()), float(together.max()))
 
 
@@ -189,46 +179,9 @@ def _conflicts(one: dict[str, str], other: dict[str, str]) -> list[str]:
 
 def _check_combinations(members: Sequence[Ints], names: Sequence[str], min_group: int) -> None:
     """One study less two others can also be a few patients. The first is the new one."""
-    membership = np.zeros((len(names), len(members)), bool)
-    for study, samples in enumerate(members):
-        membership[samples, study] = True
-    patterns, group_of, sizes = np.unique(membership, axis=0, return_inverse=True, return_counts=True)
-    alone_now, alone_before = (np.sum(_span(p * 1.0) ** 2, axis=1) > 1 - 1e-6 for p in (patterns, patterns[:, 1:]))
-    is_a_study = (patterns & (patterns.sum(axis=0) == 1)).any(axis=1)  # then the other sites' samples hide it
-    exposed = (alone_now & ~alone_before & ~is_a_study & (sizes < min_group))[group_of.ravel()]
+    exposed = newly_isolated(members, len(names), min_group)
     if exposed.any():
         raise PolicyError(
             f"policy min_group = {min_group} refuses this study: adding and subtracting it and the earlier ones would "
             f"leave only {some(compress(names, exposed))}. Choose other samples."
         )
-
-
-def _exposures(earlier: list[_Weights], new: _Weights, samples: int, sites: int) -> Iterator[Floats]:
-    """Each sample's, before the new study and with it.
-
-    Each earlier run's own forecast is the best figure there is. The others' columns say how much they add to it.
-    """
-    hidden = np.ones((len(earlier), samples))
-    for row, study in zip(hidden, earlier, strict=True):
-        row[study.samples] -= study.exposures
-    alone = np.array([_odds([study], samples, sites) for study in earlier])
-    for studies in (earlier, [*earlier, new]):
-        yield 1 - np.min(hidden * np.minimum((1 + alone) / (1 + _odds(studies, samples, sites)), 1), axis=0)
-
-
-def _odds(studies: Sequence[_Weights], samples: int, sites: int) -> Floats:
-    """Each sample's leverage over the rest, if every site held samples like this one's others."""
-    blur = np.concatenate([study.blur for study in studies])
-    columns, start = np.zeros((samples, len(blur))), 0
-    for study in studies:
-        columns[study.samples, start : (start := start + len(study.blur))] = study.columns
-    exact, blurred = _span(columns[:, blur == 0]), columns[:, blur > 0] * np.sqrt(sites / blur[blur > 0])
-    directions, strengths, _ = np.linalg.svd(blurred - exact @ (exact.T @ blurred), full_matrices=False)
-    leverage = np.sum(exact**2, axis=1) + directions**2 @ (strengths**2 / (1 + strengths**2))
-    return np.minimum(leverage / sites / np.maximum(1 - leverage, 1e-12), _UNIQUE)
-
-
-def _span(columns: Floats) -> Floats:
-    """An orthonormal basis."""
-    directions, strengths, _ = np.linalg.svd(columns, full_matrices=False)
-    return directions[:, strengths > 1e-5 * strengths.max(initial=0)]
