@@ -43,7 +43,7 @@ def stall_before_writing():
     from fedomics.report.result import Result
 
     @around(Result, "save")
-    def _(save, result, out):
+    def _(save, *arguments):
         print("stalled", flush=True)
         time.sleep(600)
 
