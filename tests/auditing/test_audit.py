@@ -168,3 +168,11 @@ def test_the_command_prints_a_verdict_and_writes_every_sample(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert "simulated: an outsider recovers up to" in done.stdout, done.stderr
     assert pd.read_csv(tmp_path / "exposure.tsv", sep="\t").groupby("adversary").size()["outsider"] == 48
+
+
+def test_thresholds_add_little_to_the_exposure():
+    study, sites = fewer_genes("melanoma/lrt", 10)
+    plain = exposure(fedomics.audit(study, sites, **QUICK)).max()
+    tests = study["steps"][0]["tests"]
+    tests |= {f"beyond-{number}": tests["response"] | {"lfc": lfc} for number, lfc in enumerate([0.5, 1])}
+    assert exposure(fedomics.audit(study, sites, **QUICK)).max() < min(plain + 0.04, 0.6)

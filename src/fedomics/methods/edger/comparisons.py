@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 from fedomics.boundary.releases import DEVIANCES
 from fedomics.boundary.sites import Sites
 from fedomics.errors import some
-from fedomics.methods.design import null_designs
+from fedomics.methods.design import Design, null_designs
 from fedomics.methods.edger.glm import Fit, Model, fit_together
 from fedomics.methods.edger.offsets import Counts
 from fedomics.stats.arrays import Floats, Ints
@@ -22,6 +22,8 @@ from fedomics.study.hypotheses import Hypothesis
 
 _PRIOR_COUNT = 0.125
 _FAR_OUT = 12.0
+_COARSENESS = 64.0  # per standard error, which rounds the root of a ratio to 1/256
+_FARTHEST = 2.0  # in log counts; beyond it, a distance says little about the ratio
 
 
 class Test(NamedTuple):
@@ -63,6 +65,8 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
     model, _, features, outcome = counts
     genes = np.flatnonzero(model.means > 0)
     coefficients, shrunk, own_ratios = _fit_all(model, genes, list(tests.values()), full, sites)
+    weights = model.weights(genes, full.dispersions[genes])
+    units = [_coarseness(test.hypothesis, model.design, shrunk, weights, sites) for test in tests.values()]
 
     def of_all_genes(values: Floats) -> Floats:
         spread = np.zeros((len(values), len(model.means)))
@@ -72,7 +76,7 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
 
     def tabulate(*ratios: Floats) -> list[tuple[list[str], list[Floats]]]:
         tables = []
-        for (hypothesis, nulls, _), total in zip(tests.values(), ratios, strict=True):
+        for (hypothesis, nulls, _), total in zip(tests.values(), map(np.multiply, ratios, units), strict=True):
             contrasts = hypothesis.contrasts @ model.design.to_formula / np.log(2)
             changes, unshrunk = (of_all_genes(np.einsum("ij,jg->ig", contrasts, c)) for c in (shrunk, coefficients))
             columns = dict(zip(hypothesis.fold_change_columns("logFC."), changes, strict=True))
@@ -85,13 +89,28 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
             tables.append(([*columns, "FDR"], [*columns.values(), benjamini_hochberg(columns["PValue"])]))
         return tables
 
-    tables = sites.sum_then(tabulate, *map(DEVIANCES.of, own_ratios))
+    tables = sites.sum_then(tabulate, *map(DEVIANCES.of, map(np.divide, own_ratios, units)))
     for (name, test), (headings, columns) in zip(tests.items(), tables, strict=True):
         outcome.shared[name] = pd.DataFrame(dict(zip(headings, columns, strict=True)), features)
         outcome.comparisons[name] = test.hypothesis.description
     if model.unconverged:
         names = some(features[sorted(model.unconverged)])
         outcome.notices.append(f"the fit of {names} did not converge, so there is no test. A simpler formula may help.")
+
+
+def _coarseness(hypothesis: Hypothesis, design: Design, coefficients: Floats, weights: Floats, sites: Sites) -> Floats:
+    """[nulls, genes]: how many times coarser each ratio is rounded.
+
+    A threshold lies many standard errors from most genes' estimates. The last digits of such a ratio are an equation in
+    the counts, and do not move the p-value.
+    """
+    if sites.exact or not hypothesis.threshold:
+        return np.ones((1, 1))
+    (contrast,) = hypothesis.contrasts @ design.to_formula
+    ends = hypothesis.threshold * np.log(2) * np.array([[1], [-1]])
+    distances = np.minimum(np.abs(np.einsum("j,jg->g", contrast, coefficients) - ends), _FARTHEST)
+    errors = distances * np.sqrt(weights / np.sum(contrast**2 / design.squares))
+    return np.maximum(_COARSENESS * errors * 2 ** np.minimum(errors - errors.min(axis=0), 4), 1)
 
 
 def _against_zero(ratio: Floats, df: int, moderated: Moderated | None) -> dict[str, Floats]:
