@@ -1,8 +1,6 @@
 """What the benchmarks share."""
 
 import os
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -22,10 +20,11 @@ def seconds(rivals: Sequence[Callable[[], object]], repeats: int) -> list[float]
     return [median(own) for own in times]
 
 
-def commands(files: Sequence[Path], out: str, *options: str) -> list[Callable[[], object]]:
-    """`fedomics simulate`, and the same study in pooled R with its usual stopping rules."""
-    ours = [Path(sys.executable).with_name("fedomics"), "simulate", *files, "--out", f"{out}/ours", *options]
-    theirs = [sys.executable, REFERENCE / "tools/pooled", *files, "--out", f"{out}/r", "--stock"]
-    return [
-        lambda command=command: subprocess.run(command, check=True, capture_output=True) for command in (ours, theirs)
-    ]
+def table(*headings: str) -> None:
+    print()
+    row(*headings)
+    print("|---" * len(headings) + "|")
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)

@@ -52,6 +52,11 @@ class Case:
     def name(self) -> str:
         return f"{self.step['method']}, {self.label}"
 
+    @property
+    def is_networked(self) -> bool:
+        """Whether it is also timed over the network."""
+        return self.label in ("120 samples", "1,000 samples", "brca")
+
     def write(self, folder: Path, seed: int) -> tuple[Path, list[Path]]:
         """The study file and the sites' folders. Cases of one shape share the sites; those of others are removed."""
         (study := folder / "study.toml").write_text(tomli_w.dumps(self.study))

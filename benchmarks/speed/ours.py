@@ -18,7 +18,7 @@ import fedomics
 
 FEDOMICS = Path(sys.executable).with_name("fedomics")
 
-_WORTH_REPEATING = 3.0  # seconds
+WORTH_REPEATING = 3.0  # seconds
 
 
 class Usage(NamedTuple):
@@ -49,7 +49,7 @@ def run(*arguments: object) -> Usage:
 def by_command(study: Path, sites: list[Path], out: Path, repeats: int) -> tuple[Usage, dict[str, Any]]:
     """The median run of `fedomics simulate`, and its run.json."""
     runs: list[Usage] = []
-    while len(runs) < repeats and not (runs and runs[-1].seconds > _WORTH_REPEATING):
+    while len(runs) < repeats and not (runs and runs[-1].seconds > WORTH_REPEATING):
         shutil.rmtree(out, ignore_errors=True)
         runs.append(run("simulate", study, *sites, "--out", out))
     return sorted(runs)[(len(runs) - 1) // 2], json.loads((out / "run.json").read_text())
@@ -70,7 +70,7 @@ def in_memory(sites: list[Path]) -> dict[str, fedomics.Site]:
 
 def _time_api(study: Path, sites: list[Path], repeats: int) -> float:
     tables, times = in_memory(sites), []
-    while len(times) <= repeats and not (times and times[-1] > _WORTH_REPEATING):
+    while len(times) <= repeats and not (times and times[-1] > WORTH_REPEATING):
         start = time.perf_counter()
         fedomics.simulate(study, tables)
         times.append(time.perf_counter() - start)

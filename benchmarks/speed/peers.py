@@ -6,9 +6,11 @@ import sys
 import time
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from benchmarks.speed.cases import LEARNING, Case
+from benchmarks.speed.ours import WORTH_REPEATING
 
 _SCRIPTS = Path(__file__).parent
 
@@ -36,12 +38,16 @@ def peers_of(method: str) -> list[str]:
     return ["edgePython", "R"] if method.startswith("edger") else ["R"]
 
 
-def time_peers(case: Case, sites: list[Path], scratch: Path, limit: float) -> list[Timing]:
-    """Each is stopped after `limit` seconds, or once it has taken as long as one that finished."""
+def time_peers(case: Case, sites: list[Path], scratch: Path, limit: float, repeats: int) -> list[Timing]:
+    """Each is stopped after `limit` seconds, or once it has taken longer than one that finished."""
     timings = []
     for peer in peers_of(case.step["method"]):
-        timings.append(timing := time_peer(peer, case, sites, scratch, limit))
-        limit = min(limit, timing.command + 0.5) if timing.finished else limit
+        runs = [time_peer(peer, case, sites, scratch, limit)]
+        while len(runs) < repeats and runs[-1].finished and runs[-1].command < WORTH_REPEATING:
+            runs.append(time_peer(peer, case, sites, scratch, None))
+        command, analysis = median(run.command for run in runs), median(run.analysis for run in runs)
+        timings.append(runs[0]._replace(command=command, analysis=analysis))
+        limit = min(limit, command + 1) if runs[0].finished else limit
     return timings
 
 

@@ -1,0 +1,61 @@
+"""Each case through each interface, beside its fastest pooled peer."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from statistics import median
+
+import pandas as pd
+
+from benchmarks.speed.cases import LEARNING, Case
+from benchmarks.speed.network import by_network
+from benchmarks.speed.ours import by_api, by_command
+from benchmarks.speed.peers import Timing, time_peers
+from benchmarks.timing import row, table
+
+_LEAST_PATIENCE = 12.0  # seconds for a peer, or ...
+_PATIENCE = 6  # ... this many times ours
+_LEAST_CORRELATION = 0.99
+
+
+def compare(cases: Iterable[Case], scratch: Path, seed: int, repeats: int) -> None:
+    table("Cohort", "Method", "Peer", "API", "Peer", "Ratio", "Command", "Peer", "Ratio", "Network", "Ratio")
+    for case in cases:
+        study, sites = case.write(scratch, seed)
+        command, api = by_command(study, sites, scratch / "out", repeats)[0].seconds, by_api(study, sites, repeats)
+        peers = time_peers(case, sites, scratch, max(_LEAST_PATIENCE, _PATIENCE * command), repeats)
+        for peer in peers:
+            if peer.finished and case.step["method"] not in LEARNING:
+                check_same_answer(case, scratch / "out", peer)
+
+        # A peer that was stopped had taken longer than any that finished.
+        peers = [peer for peer in peers if peer.finished] or peers
+        warm, whole = min(peers, key=lambda peer: peer.analysis), min(peers, key=lambda peer: peer.command)
+        bound, network = "" if whole.finished else "> ", ["", ""]
+        if case.is_networked:
+            seconds = by_network(study, sites, scratch / "network").seconds
+            network = [seconds, f"{bound}{whole.command / seconds:.1f}x"]
+        cells = [
+            (ours, f"{bound}{theirs:.3g}", f"{bound}{theirs / ours:.1f}x")
+            for ours, theirs in [(api, warm.analysis), (command, whole.command)]
+        ]
+        names = ", ".join(dict.fromkeys([warm.peer, whole.peer] if whole.finished else [peer.peer for peer in peers]))
+        row(case.label, case.step["method"], names, *cells[0], *cells[1], *network)
+
+
+def check_same_answer(case: Case, out: Path, peer: Timing) -> None:
+    """That both did the same job. The tests hold the results to far closer limits."""
+
+    def read(path: Path) -> pd.DataFrame:
+        return pd.read_csv(path, sep="\t", engine="pyarrow", index_col=0)
+
+    theirs, step = read(peer.result), case.step
+    if "tests" in step:
+        (test,) = step["tests"]
+        ours, columns = read(out / step["name"] / f"{test}.tsv"), ["logFC"]
+    else:
+        ours = read(min(out.glob(f"sites/*/{step['name']}/corrected.tsv")))
+        columns = ours.columns[:3]
+    shared = ours.index.intersection(theirs.index)
+    correlation = median(ours.loc[shared, columns].corrwith(theirs.loc[shared, columns]))
+    if len(shared) < 0.9 * len(theirs) or not correlation > _LEAST_CORRELATION:
+        raise RuntimeError(f"{case.name}: {len(shared)} of {peer.peer}'s {len(theirs)} features, r = {correlation:.3f}")
