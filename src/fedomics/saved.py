@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
+import pydantic_core
 
 from fedomics.errors import InputError
 from fedomics.inputs.cohort import Cohort
@@ -25,7 +26,7 @@ _ARRAYS = ("reference", "shift", "scale", "typical")
 
 
 def to_json(content: dict[str, Any]) -> bytes:
-    return json.dumps(content, ensure_ascii=False, allow_nan=False, default=_plain).encode()
+    return pydantic_core.to_json(content, inf_nan_mode="null", fallback=lambda array: np.asarray(array).tolist())
 
 
 @contextmanager
@@ -70,11 +71,6 @@ def read_new(
     named = {matrix: takes} if matrix else {}
     input_rules = InputRules(takes, columns, columns, SampleRules(), rules, alone=True, matrices=named)
     return load(as_source(new), input_rules).cohort.matrices[matrix]
-
-
-def _plain(value: np.ndarray | pd.Index) -> Any:
-    array = np.asarray(value)
-    return np.where(pd.isna(array), np.array(None), array).tolist()
 
 
 def _transform(kind: str, **keys: Any) -> Transform:

@@ -53,7 +53,7 @@ def run_together(
     turns = Semaphore(
         1 if small and sum(site.cohort.values.size for site in sites.values()) < SMALL_JOB else 2 * WORKERS
     )
-    links = {name: memory.connect(name, turns, len(names)) for name in names}
+    links = {name: memory.connect(name, turns) for name in names}
     hub_ends = {name: ends[0] for name, ends in links.items()}
     ledgers = {name: Ledger.new(name, study.name, terms, sorted(sites)) for name in sites}
 

@@ -52,18 +52,20 @@ def add(total: np.ndarray, term: np.ndarray) -> None:
     total += term
     if len(total) > 1:
         carry = total[0] < term[0]
-        for word in range(1, len(total)):
+        for word in range(1, len(total) - 1):
             wrapped = total[word] < term[word]
             total[word] += carry
             carry = wrapped | (carry & (total[word] == 0))
+        total[-1] += carry
 
 
 def subtract(total: np.ndarray, term: np.ndarray) -> None:
     """total -= term"""
     if len(total) == 1:
         total -= term
-    else:
-        add(total, _negated(term))
+    else:  # a - b = ~(~a + b)
+        add(np.invert(total, out=total), term)
+        np.invert(total, out=total)
 
 
 def _negated(integers: np.ndarray) -> np.ndarray:

@@ -1,16 +1,18 @@
-"""Links between threads of one process. They carry the same bytes that a network would."""
+"""Links between threads of one process. They carry the same messages that a network would."""
 
 from queue import SimpleQueue
 from threading import Semaphore
 
-from fedomics.boundary.wire import HUB, frame_bytes
+from fedomics.boundary.wire import FRAME_BYTES, HUB
 
 
 class MemoryLink:
+    frame_bytes = FRAME_BYTES  # however many parties there are: with small frames, threads fight for the GIL
+
     def __init__(
-        self, peer: str, inbox: SimpleQueue[bytes], outbox: SimpleQueue[bytes], turns: Semaphore | None, parties: int
+        self, peer: str, inbox: SimpleQueue[bytes], outbox: SimpleQueue[bytes], turns: Semaphore | None
     ) -> None:
-        self.peer, self.frame_bytes, self.bytes_sent, self.bytes_received = peer, frame_bytes(parties), 0, 0
+        self.peer, self.bytes_sent, self.bytes_received = peer, 0, 0
         self._inbox, self._outbox, self._turns = inbox, outbox, turns
 
     def send(self, frame: bytes) -> None:
@@ -30,8 +32,8 @@ class MemoryLink:
         return frame
 
 
-def connect(party: str, turns: Semaphore | None = None, parties: int = 1) -> tuple[MemoryLink, MemoryLink]:
+def connect(party: str, turns: Semaphore | None = None) -> tuple[MemoryLink, MemoryLink]:
     """The hub's end of a new link, and the party's. A thread gives up its turn while it waits for a frame."""
     there: SimpleQueue[bytes] = SimpleQueue()
     back: SimpleQueue[bytes] = SimpleQueue()
-    return MemoryLink(party, back, there, turns, parties), MemoryLink(HUB, there, back, turns, parties)
+    return MemoryLink(party, back, there, turns), MemoryLink(HUB, there, back, turns)
