@@ -9,8 +9,8 @@ from typing import Protocol
 
 from fedomics.boundary.releases import Release
 from fedomics.boundary.roster import Terms
-from fedomics.boundary.sites import Influence, Sites
-from fedomics.errors import StudyError
+from fedomics.boundary.sites import Sites
+from fedomics.errors import StudyError, located
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import agreement
 from fedomics.methods.glimpse import Glimpse
@@ -21,14 +21,13 @@ from fedomics.methods.together import Answer, together
 from fedomics.methods.transforms import Transform
 from fedomics.study.catalogue import CATALOGUE
 from fedomics.study.learning import Learning
+from fedomics.study.names import feature_prefix
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction, Edger, Step
 
 
-class Party(Sites, Protocol):
+class Party(agreement.Weighing, Protocol):
     def begin(self, step: str, releases: Collection[Release]) -> None: ...
-
-    def weigh(self, influence: Influence) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ def take_part(study: Study, cohort: Cohort, party: Party, forecast: Forecast | N
     party.begin("", agreement.RELEASES)
     matrices, notices = _agree(study, cohort, party, forecast)
     left_out = {
-        f"{name}:{feature}" if name else feature: reason
+        feature_prefix(name) + feature: reason
         for name, history in matrices.items()
         for feature, reason in history.cohort.left_out.items()
     }
@@ -67,10 +66,8 @@ def take_part(study: Study, cohort: Cohort, party: Party, forecast: Forecast | N
     findings = Findings({}, left_out, {}, glimpses)
     for taken, step in enumerate(study.steps, start=1):
         party.begin(step.name, method_of(step).RELEASES)
-        try:
+        with located(f"step {step.name!r}", StudyError):
             findings.steps[step.name] = _take(step, study, matrices, party)
-        except StudyError as error:
-            raise StudyError(f"step {step.name!r}: {error}") from None
         if isinstance(step, Correction):
             findings.corrections.update(
                 {(step.name, name): matrices[name].transforms for name in study.matrices_of(step)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from fedomics.auditing.transcript import Transcript
 from fedomics.boundary.releases import Part, Release
-from fedomics.boundary.sites import Group, Influence, Shared
+from fedomics.boundary.sites import Group, Influence, Shared, Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.run import take_part
 
@@ -18,7 +18,7 @@ class _EnoughError(Exception):
     """The rest of the run is not wanted."""
 
 
-class Replay:
+class Replay(Sites):
     """`Sites` without the others. The first replay must be of the real data: it fixes what is assumed known."""
 
     def __init__(self, transcript: Transcript, name: str) -> None:
@@ -35,9 +35,6 @@ class Replay:
         with suppress(_EnoughError):
             take_part(self._transcript.study, cohort, self)
         return self._parts[:wanted]
-
-    def sum(self, *parts: Part) -> Sequence[np.ndarray]:
-        return self.sum_then(lambda *totals: totals, *parts)
 
     def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
         self._parts += [part._replace(values=part.values.copy()) for part in parts]

@@ -9,11 +9,11 @@ from fedomics.boundary import ring, roster, wire
 from fedomics.boundary.ledger import Entry, Ledger
 from fedomics.boundary.policy import Policy, check_groups
 from fedomics.boundary.releases import DECLARED, Part, Release
-from fedomics.boundary.sites import Group, Influence, Shared
+from fedomics.boundary.sites import Group, Influence, Shared, Sites
 from fedomics.errors import PolicyError, ProtocolError
 
 
-class Gate:
+class Gate(Sites):
     """`Sites` as a site sees it."""
 
     def __init__(
@@ -45,9 +45,6 @@ class Gate:
         self._policy.check_influence(self.influence)
         self._admitted = True
 
-    def sum(self, *parts: Part) -> Sequence[np.ndarray]:
-        return self.sum_then(lambda *totals: totals, *parts)
-
     def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
         for release in (part.release for part in parts):
             if DECLARED.get(release.name) != release or release not in self._allowed:
@@ -65,9 +62,6 @@ class Gate:
 
     def once(self, work: Callable[[], Shared]) -> Shared:
         return wire.receive_value(self._link, wire.Kind.SHARED, self._round)
-
-    def assume_known(self, work: Callable[[], np.ndarray]) -> np.ndarray:
-        return work()
 
     def ask_consent(self, reason: str) -> None:
         self._policy.check_consent(reason)

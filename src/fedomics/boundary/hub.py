@@ -6,11 +6,11 @@ import numpy as np
 
 from fedomics.boundary import ring, roster, wire
 from fedomics.boundary.releases import Part, Release
-from fedomics.boundary.sites import Group, Influence, Shared
+from fedomics.boundary.sites import Group, Influence, Shared, Sites
 from fedomics.boundary.traffic import Traffic
 
 
-class Hub:
+class Hub(Sites):
     """`Sites` as the coordinator sees it."""
 
     def __init__(self, links: Mapping[str, wire.Link], terms: roster.Terms, report: Callable[[str, int], None]) -> None:
@@ -39,9 +39,6 @@ class Hub:
     def admit(self, groups: Sequence[Group]) -> None:
         """Policies are the sites' own."""
 
-    def sum(self, *parts: Part) -> Sequence[np.ndarray]:
-        return self.sum_then(lambda *totals: totals, *parts)
-
     def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
         self._round += 1
         self._report(self._phase, self.rounds)
@@ -55,9 +52,6 @@ class Hub:
         answer = work()
         wire.send_value(self._sites, wire.Kind.SHARED, self._round, answer)
         return answer
-
-    def assume_known(self, work: Callable[[], np.ndarray]) -> np.ndarray:
-        return work()
 
     def ask_consent(self, reason: str) -> None:
         """That is for the sites to give."""

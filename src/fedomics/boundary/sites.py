@@ -45,6 +45,7 @@ class Sites(Protocol):
 
     def sum(self, *parts: Part) -> Sequence[np.ndarray]:
         """Sum each part over all sites, in one round."""
+        return self.sum_then(lambda *totals: totals, *parts)
 
     def sum_then(self, work: Callable[..., Shared], *parts: Part) -> Shared:
         """Sum, and return `work(*totals)`. It runs once, at the hub, and the sites get only its answer."""
@@ -57,6 +58,7 @@ class Sites(Protocol):
 
         It is not sent. The audit grants it to the adversary.
         """
+        return work()
 
     def admit(self, groups: Sequence[Group]) -> None:
         """Put the step's design before the site's policy. Until then, nothing that uses expression can be summed."""

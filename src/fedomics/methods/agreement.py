@@ -35,10 +35,11 @@ def agree(
         *features.describe_lists(list(layers.values())),
         *forecast.first_parts(),
     )
-    forecast.prepare(party, bases)
+    columns = forecast.columns(bases)
+    rows = forecast.whitened(columns, party)
 
     def weigh(sites: Sites) -> None:
-        party.weigh(forecast.finish(sites))
+        party.weigh(forecast.influence(columns, rows, sites))
 
     def match(name: str, sites: Sites) -> tuple[Cohort, list[str]]:
         listed = features.Lists(*lists[list(layers).index(name)])

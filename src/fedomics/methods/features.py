@@ -12,19 +12,14 @@ from fedomics.boundary.sites import AtHub, Sites
 from fedomics.errors import StudyError
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods import overlap
+from fedomics.methods.quorum import sites_needed
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.sketch import recover, sketch
 
 RELEASES = (FEATURE_COUNT, FEATURE_DIGEST, FEATURE_SKETCH, FEATURE_IDS, FEATURE_OVERLAP)
 
-_FEWEST_SITES = 3
 _MOST_DOUBLINGS = 12
 _WORD = np.dtype("<u4")
-
-
-def sites_needed(sites: Sites) -> int:
-    """How many must have measured a feature. A run of fewer than three needs every site's consent."""
-    return min(_FEWEST_SITES, len(sites.names))
 
 
 class Lists(NamedTuple):

@@ -15,7 +15,7 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.stats.arrays import Floats
 from fedomics.stats.scaling import scale_factors
 from fedomics.study.schema import Study
-from fedomics.study.steps import NORM_FACTOR, OFFSET, Edger, Log2, OnCounts
+from fedomics.study.steps import NORM_FACTOR, OFFSET, Edger, OnCounts
 
 RELEASES = (DESIGN_PRODUCTS, LIBRARY_PRODUCTS, LEVERAGE_GAINS)
 
@@ -54,8 +54,7 @@ class Forecast:
     def __init__(self, study: Study, cohort: Cohort) -> None:
         self._ids, self._local, self._within = list(cohort.samples.index), {}, {}
         self._room = np.full(len(self._ids), 1e-6)
-        steps = [step for step in study.steps if not isinstance(step, Log2)]
-        for model in dict.fromkeys(model for step in steps for model in step.models(study.kept_variables)):
+        for model in dict.fromkeys(model for _, model in study.designs):
             formula = study.formulas[model]
             self._local[model], raw = formula.local_effects(cohort.samples), formula.shared_matrix(cohort.samples)
             within = self._local[model].residuals(raw)
@@ -65,7 +64,7 @@ class Forecast:
         layers = cohort.matrices
         self._counted = [
             (step, _log_sizes(step, layers[name]))
-            for step in steps
+            for step in study.steps
             if isinstance(step, OnCounts)
             for name in study.matrices_of(step)
         ]
@@ -96,23 +95,23 @@ class Forecast:
         values = np.hstack(blocks)
         return Columns(values, (np.arange(values.shape[1]) >= whole.shape[1]).astype(float))
 
-    def prepare(self, sites: Sites, bases: Bases) -> None:
-        """Takes a round, on counts."""
-        values, blur = self.columns(bases)
-        self._leverage, self._rows = np.sum(values[:, blur == 0] ** 2, axis=1), values
-        if self._counted:
-            products = LIBRARY_PRODUCTS.of(values.T @ values)
-            self._rows = values @ sites.sum_then(lambda total: _orthonormal(total + np.diag(blur)), products)
+    def whitened(self, columns: Columns, sites: Sites) -> Floats:
+        """Rows whose squared lengths are the leverages, given the blur. Takes a round, on counts."""
+        values, blur = columns
+        if not self._counted:
+            return values
+        products = LIBRARY_PRODUCTS.of(values.T @ values)
+        return values @ sites.sum_then(lambda total: _orthonormal(total + np.diag(blur)), products)
 
-    def finish(self, sites: Sites) -> Influence:
+    def influence(self, columns: Columns, rows: Floats, sites: Sites) -> Influence:
         """Takes a round: how much other sites' leverages grow once each site has subtracted its own part."""
-        rows = self._rows
         left, directions = np.linalg.eigh(np.eye(rows.shape[1]) - rows.T @ rows)
         own_gains = directions * np.where(left > 1e-8, 1 / np.maximum(left, 1e-8) - 1, 0.0) @ directions.T
         (gains,) = sites.sum(LEVERAGE_GAINS.of(own_gains))
         leverage, gain = np.sum(rows**2, axis=1), np.sum(rows @ (gains - own_gains) * rows, axis=1)
+        in_design = np.sum(columns.values[:, columns.blur == 0] ** 2, axis=1)
         curvature = max((_sharpness(step).curvature for step, _ in self._counted), default=0)
-        hidden = (1 - leverage / self._room) * np.exp(-curvature * self._leverage / self._room)
+        hidden = (1 - leverage / self._room) * np.exp(-curvature * in_design / self._room)
         return Influence(self._ids, 1 - hidden, (leverage + gain) / self._room)
 
 

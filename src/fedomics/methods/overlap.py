@@ -10,6 +10,7 @@ from fedomics.boundary.releases import FEATURE_OVERLAP, Part
 from fedomics.boundary.sites import Sites
 from fedomics.errors import InputError, StudyError, some
 from fedomics.inputs.feature_ids import ID_SYSTEMS, id_system
+from fedomics.methods.quorum import own_place
 from fedomics.stats.arrays import Floats
 
 _WORTH_A_NOTICE = 0.9
@@ -17,7 +18,7 @@ _MOST_SITES_SHOWN = 10
 
 
 def own_overlap(features: pd.Index, used: int, sites: Sites) -> Part:
-    mine = [name == sites.own_name for name in sites.names]
+    mine = own_place(sites)
     return FEATURE_OVERLAP.of(np.outer(mine, [len(features), used, ID_SYSTEMS.index(id_system(features))]))
 
 

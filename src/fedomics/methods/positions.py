@@ -7,7 +7,7 @@ import pandas as pd
 
 from fedomics.boundary.releases import GROUP_POSITIONS, SITE_POSITIONS
 from fedomics.boundary.sites import Sites
-from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.quorum import fewest_values, own_place
 from fedomics.stats.arrays import Bools, Floats
 from fedomics.study.formula import SITE
 from fedomics.study.schema import Study
@@ -94,7 +94,7 @@ def place_groups(
     moments = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], axis=-1)  # [stages, samples, 6]
     members = np.array([level.members for level in levels]).reshape(len(levels), len(samples))
     veto = np.array([level.is_exposing for level in levels], bool)
-    mine = np.array([name == sites.own_name and is_shown(samples, sites) for name in sites.names])
+    mine = own_place(sites) & is_shown(samples, sites)
 
     def own_sums(groups: Bools) -> Floats:
         return np.clip(groups @ moments, -GROUP_POSITIONS.bound, GROUP_POSITIONS.bound)

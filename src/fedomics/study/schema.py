@@ -86,7 +86,7 @@ class Study(Table):
             for name, kind in self.variables.items()
         }
 
-    @property
+    @cached_property
     def designs(self) -> list[tuple[Step, str]]:
         """Each model that sums are taken under, with its step. A logarithm sums nothing."""
         steps = (step for step in self.steps if not isinstance(step, Log2))

@@ -17,9 +17,9 @@ from fedomics.methods.learning import profiles as profile_releases
 from fedomics.methods.learning.covariance import FEW_FEATURES, Axes, find_axes
 from fedomics.methods.learning.profiles import MISSING, Profiles, survey
 from fedomics.methods.learning.search import Combinations, Search, WideSearch
-from fedomics.methods.learning.secret import Secret
-from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.outcome import Outcome
+from fedomics.methods.quorum import fewest_values
+from fedomics.methods.secret import Secret
 from fedomics.stats.arrays import Floats
 from fedomics.stats.products import mix, project
 from fedomics.stats.threads import in_blocks

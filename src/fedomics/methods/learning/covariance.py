@@ -11,7 +11,7 @@ import numpy as np
 from fedomics.boundary.releases import PROJECTED_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.search import leading, with_fixed_signs
-from fedomics.methods.learning.secret import Secret
+from fedomics.methods.secret import Secret
 from fedomics.stats.arrays import Floats
 
 FEW_FEATURES = 128

@@ -9,7 +9,7 @@ import pandas as pd
 from fedomics.boundary.releases import FOLD_SIZES, GROUP_SIZES
 from fedomics.boundary.sites import Group, Sites
 from fedomics.errors import StudyError
-from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.quorum import fewest_values
 from fedomics.stats.arrays import Bools, Ints
 from fedomics.study.learning import RandomForest
 

@@ -16,8 +16,8 @@ from fedomics.methods.learning import folds as fold_releases
 from fedomics.methods.learning import profiles as profile_releases
 from fedomics.methods.learning.folds import Folds, make_folds
 from fedomics.methods.learning.profiles import Profiles, survey
-from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.outcome import Outcome
+from fedomics.methods.quorum import fewest_values
 from fedomics.stats.agreement import METRICS, count_predictions, metrics
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.forest import LEAF, Forest

@@ -10,8 +10,8 @@ import numpy as np
 from fedomics.boundary.releases import FOLD_SIZES, NODE_COUNTS, NODE_COUNTS_WITHOUT_SITE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.profiles import Profiles
-from fedomics.methods.learning.secret import Secret
-from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.quorum import fewest_values
+from fedomics.methods.secret import Secret
 from fedomics.stats import tree_kernels as kernels
 from fedomics.stats.arrays import Bools, Floats, Ints
 from fedomics.stats.forest import LEAF, Forest

@@ -15,8 +15,8 @@ from fedomics.methods.history import Matrices, samples_of
 from fedomics.methods.learning import clean, lloyd, loadings
 from fedomics.methods.learning import components as component_releases
 from fedomics.methods.learning.components import Components, find_components
-from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.outcome import Outcome
+from fedomics.methods.quorum import fewest_values, own_place
 from fedomics.methods.together import together
 from fedomics.stats.agreement import adjusted_rand_index, cells_to_hide, pairs_within, rand_index_from_pairs
 from fedomics.stats.arrays import Floats, Ints
@@ -129,7 +129,7 @@ def _compare(
 
     here = tables[0][:k].sum(axis=1)
     hidden = cells_to_hide(here[None], least)[0]  # not even the hub learns these
-    mine = np.array([name == sites.own_name for name in sites.names], float)
+    mine = own_place(sites).astype(float)
     by_site = np.stack([np.outer(here * ~hidden, mine), np.outer(hidden, mine)])
     pairs = [pairs_within(here), pairs_within(here.sum(keepdims=True))]
 

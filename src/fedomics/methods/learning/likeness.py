@@ -7,7 +7,7 @@ import numpy as np
 from fedomics.boundary.releases import LIKENESS_COUNTS
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.components import BLUR, Components
-from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.quorum import fewest_values
 from fedomics.stats.arrays import Bools, Floats, Ints
 from fedomics.stats.products import project
 

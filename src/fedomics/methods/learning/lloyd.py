@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from fedomics.boundary.releases import CLUSTER_FIT, CLUSTER_SUMS
 from fedomics.boundary.sites import Sites
 from fedomics.methods.learning.components import Components
-from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.quorum import fewest_values
 from fedomics.stats.arrays import Floats, Ints
 
 RELEASES = (CLUSTER_SUMS, CLUSTER_FIT)

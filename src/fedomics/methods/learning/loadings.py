@@ -17,7 +17,7 @@ from fedomics.methods.learning.components import BLUR, Components
 from fedomics.methods.learning.covariance import Axes
 from fedomics.methods.learning.likeness import MARGIN, NOISES, find_exempt, noise_needed, views_of
 from fedomics.methods.learning.search import orthonormal, with_fixed_signs
-from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.quorum import fewest_values
 from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.products import project
 

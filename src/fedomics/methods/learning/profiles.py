@@ -9,9 +9,8 @@ from fedomics.boundary.releases import COVERAGE, FEATURE_MOMENTS, GROUP_SIZES
 from fedomics.boundary.sites import Group, Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.agreement import of_matrix
-from fedomics.methods.features import sites_needed
-from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.outcome import Outcome
+from fedomics.methods.quorum import fewest_values, sites_needed
 from fedomics.methods.screen import Screen
 from fedomics.stats.arrays import Bools, Floats, Ints
 from fedomics.stats.patterns import by_blocks

@@ -75,7 +75,8 @@ def fit_batches(found: Survey, weights: Floats, sites: Sites) -> BatchFit:
         )
         linear = fit(equations, sites, *parts, veto=veto)
         kept = linear.coefficients
-        centre = linear.alongside[1] - stacked.dot(linear.alongside[0], kept)
+        of_columns, of_values = linear.alongside
+        centre = of_values - stacked.dot(of_columns, kept)
 
     seen = only(observed.seen, covered)
 

@@ -15,6 +15,7 @@ from fedomics.inputs.cohort import Cohort
 from fedomics.methods import design as designs
 from fedomics.methods.design import Design, pooled_design
 from fedomics.methods.linear.coverage import gaps_in
+from fedomics.methods.quorum import own_place
 from fedomics.stats.arrays import Bools, Floats
 from fedomics.stats.groups import Groups
 from fedomics.study.formula import SITE, Formula
@@ -51,9 +52,9 @@ class Batches:
         position = {label: index for index, label in enumerate(labels)}
         groups = Groups(np.array([position[label] for label in own], np.int64), len(labels))
 
-        mine = np.array([name == sites.own_name for name in step.site_order or sites.names])
+        mine = own_place(sites, step.site_order)
         design = pooled_design(formula, samples, sites, gaps_in(cohort.values), BATCH_COUNT.of(mine * len(labels)))
-        counts = design.alongside[1].astype(int)
+        _, counts = design.alongside
         if counts.sum() < 2:
             raise StudyError("there is only one batch, so there is nothing to correct")
         first = int(counts[: mine.argmax()].sum())
@@ -61,7 +62,8 @@ class Batches:
 
     @property
     def have_gaps(self) -> bool:
-        return bool(self.design.alongside[0])
+        gaps, *_ = self.design.alongside
+        return bool(gaps)
 
     @property
     def rows(self) -> list[int]:

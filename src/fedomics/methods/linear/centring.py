@@ -13,7 +13,7 @@ import numpy as np
 from fedomics.boundary.releases import BATCH_PRESENCE
 from fedomics.boundary.sites import Sites
 from fedomics.methods.linear.batches import Batches
-from fedomics.methods.linear.coverage import fewest_values
+from fedomics.methods.quorum import fewest_values
 from fedomics.stats.arrays import Floats, Ints
 
 RELEASES = (BATCH_PRESENCE,)

@@ -9,8 +9,8 @@ import pandas as pd
 from fedomics.boundary.releases import COVERAGE, GAPS, ROUGH_DESIGN, Part
 from fedomics.boundary.sites import Group, Sites
 from fedomics.methods.design import Design
-from fedomics.methods.features import sites_needed
 from fedomics.methods.linear.model import Equations
+from fedomics.methods.quorum import fewest_values, sites_needed
 from fedomics.methods.screen import Screen
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Bools, Floats
@@ -22,7 +22,6 @@ from fedomics.study.formula import Formula
 RELEASES = (GAPS, COVERAGE, ROUGH_DESIGN)
 VETOED = "its missing values leave a coefficient resting on one sample"
 
-_FEWEST_VALUES = 5
 _MOST_LEVERAGE = 0.85
 _MOST_LONE = 0.01  # of the features
 _FAINT = 0.04  # information that the rounding of ROUGH_DESIGN could make up
@@ -36,10 +35,6 @@ class Coverage(NamedTuple):
     holders: Floats  # how many sites have values
     veto: Bools  # where this site will not let the sums be opened
     fragile: Bools  # where the values may not determine every coefficient
-
-
-def fewest_values(sites: Sites) -> int:
-    return max(_FEWEST_VALUES, sites.min_group)
 
 
 def gaps_in(values: Floats) -> Part:

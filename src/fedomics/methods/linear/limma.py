@@ -35,7 +35,8 @@ def run(step: Limma, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     nulls = null_designs(hypotheses, design, samples, sites)
 
     sites.phase("coverage")
-    observed, screen = Observed.of(cohort.values, bool(design.alongside[0])), Screen(len(cohort.features))
+    (gaps,) = design.alongside
+    observed, screen = Observed.of(cohort.values, bool(gaps)), Screen(len(cohort.features))
     full = check_coverage(observed, design, formula, samples, screen, sites)
     nested = {name: check_coverage(observed, n.design, n.formula, samples, screen, sites) for name, n in nulls.items()}
     covered = screen.kept
@@ -51,7 +52,8 @@ def run(step: Limma, study: Study, cohort: Cohort, sites: Sites) -> Outcome:
     screen.drop(fitted.vetoed, VETOED, among=covered)
     screen.require()
     fitted = fitted.only(opened)
-    means = pd.Series(fitted.alongside[0] / only(full.counts[0], screen.kept), cohort.features[screen.kept])
+    (totals,) = fitted.alongside
+    means = pd.Series(totals / only(full.counts[0], screen.kept), cohort.features[screen.kept])
 
     outcome = Outcome(figures={"samples": design.samples, "features": len(means)})
     outcome.list_dropped(cohort.features, screen.reasons)

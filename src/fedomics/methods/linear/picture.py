@@ -12,12 +12,12 @@ import pandas as pd
 from fedomics.boundary.releases import DESIGN_PRODUCTS, MIXTURE_COVARIANCE
 from fedomics.boundary.sites import Sites
 from fedomics.methods import positions
-from fedomics.methods.learning.secret import Secret
 from fedomics.methods.linear.batch_model import Corrected
-from fedomics.methods.linear.coverage import fewest_values
 from fedomics.methods.linear.survey import Survey
 from fedomics.methods.outcome import Outcome
 from fedomics.methods.positions import count_levels, is_shown, place_groups
+from fedomics.methods.quorum import fewest_values
+from fedomics.methods.secret import Secret
 from fedomics.stats import stacked
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.study.schema import Study

@@ -11,7 +11,8 @@ from fedomics.boundary.sites import Sites
 from fedomics.inputs.cohort import Cohort
 from fedomics.methods.linear import coverage as coverage_releases
 from fedomics.methods.linear.batches import Batches
-from fedomics.methods.linear.coverage import Coverage, check_coverage, fewest_values
+from fedomics.methods.linear.coverage import Coverage, check_coverage
+from fedomics.methods.quorum import fewest_values
 from fedomics.methods.screen import Screen
 from fedomics.methods.together import Answer, together
 from fedomics.stats.arrays import Bools, Floats

@@ -48,7 +48,8 @@ def run(step: CountTesting, study: Study, cohort: Cohort, sites: Sites) -> Outco
     sums = ValueSums(*by_blocks(lambda block: model.value_sums(logs(block), equal), len(sizes), len(features)))
     equations = Equations(design, model.design_sums(equal), sums, LOG_COUNT_EQUATIONS)
     unweighted = fit(equations, sites, LOG_COUNT_EQUATIONS.of(sums.totals))
-    means = pd.Series(unweighted.alongside[0] / design.samples, features)
+    (totals,) = unweighted.alongside
+    means = pd.Series(totals / design.samples, features)
     log_counts = means.to_numpy() + libraries.mean_log_size - np.log2(1e6)
     corners, roots = sites.once(lambda: lowess(log_counts[expressed], unweighted.variances[expressed] ** 0.25, 0.5))
     trend = BrokenLine(corners, roots)
