@@ -1,6 +1,6 @@
 """Time every method through every interface, beside its fastest pooled peer. Prints Markdown.
 
-Needs the `test` and `benchmark` extras, and R. The real studies need the reference data (FEDOMICS_REFERENCE).
+Needs Linux, the `test` and `benchmark` extras, and R. The real studies need the reference data (FEDOMICS_REFERENCE).
 """
 
 import argparse

@@ -12,8 +12,8 @@ from benchmarks.speed.ours import by_api, by_command
 from benchmarks.speed.peers import Timing, time_peers
 from benchmarks.timing import row, table
 
-_LEAST_PATIENCE = 12.0  # seconds for a peer, or ...
-_PATIENCE = 6  # ... this many times ours
+_LEAST_PATIENCE = 15.0  # seconds for a peer, or ...
+_PATIENCE = 5  # ... this many times ours
 _LEAST_CORRELATION = 0.99
 
 
@@ -27,19 +27,20 @@ def compare(cases: Iterable[Case], scratch: Path, seed: int, repeats: int) -> No
             if peer.finished and case.step["method"] not in LEARNING:
                 check_same_answer(case, scratch / "out", peer)
 
-        # A peer that was stopped had taken longer than any that finished.
-        peers = [peer for peer in peers if peer.finished] or peers
+        stopped = " and ".join(peer.peer for peer in peers)
         warm, whole = min(peers, key=lambda peer: peer.analysis), min(peers, key=lambda peer: peer.command)
-        bound, network = "" if whole.finished else "> ", ["", ""]
+        network = ["", ""]
         if case.is_networked:
             seconds = by_network(study, sites, scratch / "network").seconds
-            network = [seconds, f"{bound}{whole.command / seconds:.1f}x"]
-        cells = [
-            (ours, f"{bound}{theirs:.3g}", f"{bound}{theirs / ours:.1f}x")
-            for ours, theirs in [(api, warm.analysis), (command, whole.command)]
-        ]
-        names = ", ".join(dict.fromkeys([warm.peer, whole.peer] if whole.finished else [peer.peer for peer in peers]))
-        row(case.label, case.step["method"], names, *cells[0], *cells[1], *network)
+            network = [seconds, _beside(seconds, whole.command, whole)[-1]]
+        names = ", ".join(dict.fromkeys(peer.peer if peer.finished else stopped for peer in (warm, whole)))
+        cells = *_beside(api, warm.analysis, warm), *_beside(command, whole.command, whole)
+        row(case.label, case.step["method"], names, *cells, *network)
+
+
+def _beside(ours: float, theirs: float, peer: Timing) -> tuple[float, str, str]:
+    bound = "" if peer.finished else "> "
+    return ours, f"{bound}{theirs:.3g}", f"{bound}{theirs / ours:.1f}x"
 
 
 def check_same_answer(case: Case, out: Path, peer: Timing) -> None:

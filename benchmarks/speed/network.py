@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ from typing import Any, NamedTuple
 import psutil
 
 import fedomics
-from benchmarks.speed.ours import FEDOMICS, Usage, finish, run
+from benchmarks.speed.ours import Command, Usage, run
 from fedomics.cli import main
 
 _LOOPBACK = "127.0.0.1"
@@ -52,8 +51,8 @@ def by_network(study: Path, sites: list[Path], folder: Path, link: Link | None =
     listening = ["--listen", str(inner_port if link else port)]
     with ExitStack() as running:
         log = running.enter_context((folder / "hub.log").open("wb"))
-        command = [FEDOMICS, "coordinate", folder / "hub", "--out", folder / "out", *listening]
-        hub = subprocess.Popen(command, stdout=log, stderr=log)
+        coordinating = Command(["coordinate", folder / "hub", "--out", folder / "out", *listening], log)
+        hub = coordinating.process
         running.callback(hub.kill)
         if link:
             running.enter_context(_started(forks.Process(target=_relay, args=(port, inner_port, link))))
@@ -65,7 +64,7 @@ def by_network(study: Path, sites: list[Path], folder: Path, link: Link | None =
         time.sleep(2)  # the early sites load their kernels
 
         start, idle = time.perf_counter(), sum(psutil.Process(hub.pid).cpu_times()[:2])
-        site, used = run(*last), finish(hub, start)
+        site, used = run(*last), coordinating.finish()
         for other in others:
             other.join()
         seconds = time.perf_counter() - start

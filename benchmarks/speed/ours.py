@@ -3,14 +3,19 @@
 import json
 import multiprocessing
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from threading import Thread
+from typing import IO, Any, NamedTuple
 
 import pandas as pd
 
@@ -27,22 +32,32 @@ class Usage(NamedTuple):
     peak_gb: float
 
 
-def finish(process: subprocess.Popen[bytes], start: float) -> Usage:
-    """Wait for a process that was started at that time."""
-    _, status, used = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Usage(time.perf_counter() - start, used.ru_utime + used.ru_stime, peak / 1e9)
+class Command:
+    """A running `fedomics`, whose output goes to a file."""
+
+    def __init__(self, arguments: Iterable[object], log: IO[bytes]) -> None:
+        self._start, self._peak = time.perf_counter(), 0
+        self.process = subprocess.Popen([FEDOMICS, *map(str, arguments)], stdout=log, stderr=log)
+        Thread(target=self._watch_memory, daemon=True).start()
+
+    def finish(self) -> Usage:
+        _, status, used = os.wait4(self.process.pid, 0)
+        self.process.returncode = os.waitstatus_to_exitcode(status)
+        return Usage(time.perf_counter() - self._start, used.ru_utime + used.ru_stime, self._peak * 1024 / 1e9)
+
+    def _watch_memory(self) -> None:
+        """The peak that `wait4` gives includes this process's own."""
+        with suppress(OSError):
+            while found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text()):
+                self._peak = int(found[1])
+                time.sleep(0.05)
 
 
 def run(*arguments: object) -> Usage:
-    start = time.perf_counter()
-    process = subprocess.Popen([FEDOMICS, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    with process.stdout as pipe:
-        output = pipe.read().decode()
-    usage = finish(process, start)
-    if process.returncode:
-        raise RuntimeError(output)
+    with tempfile.NamedTemporaryFile() as log:
+        usage = (command := Command(arguments, log)).finish()
+        if command.process.returncode:
+            raise RuntimeError(Path(log.name).read_text())
     return usage
 
 

@@ -1,6 +1,8 @@
 """Timing the pooled peers. Each reads the same files as fedomics, and writes its result."""
 
 import json
+import math
+import re
 import subprocess
 import sys
 import time
@@ -39,7 +41,7 @@ def peers_of(method: str) -> list[str]:
 
 
 def time_peers(case: Case, sites: list[Path], scratch: Path, limit: float, repeats: int) -> list[Timing]:
-    """Each is stopped after `limit` seconds, or once it has taken longer than one that finished."""
+    """Each is stopped after `limit` seconds of analysis, or once that has outlasted a whole rival."""
     timings = []
     for peer in peers_of(case.step["method"]):
         runs = [time_peer(peer, case, sites, scratch, limit)]
@@ -47,7 +49,7 @@ def time_peers(case: Case, sites: list[Path], scratch: Path, limit: float, repea
             runs.append(time_peer(peer, case, sites, scratch, None))
         command, analysis = median(run.command for run in runs), median(run.analysis for run in runs)
         timings.append(runs[0]._replace(command=command, analysis=analysis))
-        limit = min(limit, command + 1) if runs[0].finished else limit
+        limit = min(limit, command) if runs[0].finished else limit
     return timings
 
 
@@ -58,16 +60,25 @@ def time_peer(peer: str, case: Case, sites: list[Path], scratch: Path, limit: fl
     (scratch / "job.json").write_text(json.dumps(job | {"marks": str(marks), "out": str(out)}))
     program = ["Rscript", _SCRIPTS / "pooled.R"] if peer == "R" else [sys.executable, _SCRIPTS / "pooled.py"]
 
+    def marked() -> dict[str, float]:
+        return {name: float(at) for name, at in re.findall(r"(\w+) (\S+)\n", marks.read_text())}
+
     start, finished = time.time(), True
-    try:
-        subprocess.run([*program, scratch / "job.json"], check=True, capture_output=True, timeout=limit)
-    except subprocess.TimeoutExpired:
-        finished = False
-    except subprocess.CalledProcessError as error:
-        raise RuntimeError(f"{peer} failed: {error.stderr.decode()[-2000:]}") from None
-    end = time.time()
-    marked = {name: float(at) for name, at in map(str.split, marks.read_text().splitlines())}
-    return Timing(peer, end - start, marked.get("end", end) - marked.get("start", end), finished, out)
+    with subprocess.Popen(
+        [*program, scratch / "job.json"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
+        while True:
+            try:
+                complaints = process.communicate(timeout=0.5)[1]
+                break
+            except subprocess.TimeoutExpired:
+                if limit and "end" not in (now := marked()) and time.time() > now.get("start", math.inf) + limit:
+                    process.kill()
+                    finished = False
+    end, times = time.time(), marked()
+    if finished and process.returncode:
+        raise RuntimeError(f"{peer} failed: {complaints.decode()[-2000:]}")
+    return Timing(peer, end - start, times.get("end", end) - times["start"], finished, out)
 
 
 def _files(site: Path) -> dict[str, str]:
