@@ -135,3 +135,14 @@ def test_a_shift_at_one_site_is_a_batch_effect_and_not_another_scale():
     want = fedomics.simulate(helpers.steps(LIMMA), helpers.intensity_sites())
     np.testing.assert_allclose(result["limma"]["t"]["logFC"], want["limma"]["t"]["logFC"], atol=1e-8)
     assert "spread" not in repr(result)
+
+
+def test_identical_lists_need_no_sketch_and_give_what_a_sketch_gives():
+    names = {"g010": "β-glöbin 基因", "g011": "007", "g012": "NA", "g013": "x" * 500}
+    same = helpers.sites(counts=helpers.fixture("counts").rename(index=names))
+    swapped = changed(same, "a", same["a"].counts.iloc[[1, 0, *range(2, len(same["a"].counts))]])
+    results = [fedomics.simulate(helpers.study(filter=False), sites) for sites in (same, swapped)]
+    sketched = [any(entry.release == "feature-sketch" for entry in one.sites["a"].ledger.entries) for one in results]
+    assert sketched == [False, True]
+    assert list(results[0]["lrt"]["t"].index) == list(same["a"].counts.index)
+    pd.testing.assert_frame_equal(*map(helpers.everything, results), check_exact=True)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2
 
 import fedomics
-from fedomics.methods.edger import ql
+from fedomics.methods.edger import comparisons, ql
 
 # With two samples, rounding error decides TMM's ties.
 ILL_CONDITIONED = ("lrt-no-replicates",)
@@ -192,3 +192,22 @@ def test_sparse_and_wild_counts_give_the_same_answer_at_both_precisions(seed):
     )
     assert not protected.isna().any(axis=None) and not exact.isna().any(axis=None)
     assert (np.abs(protected["F"] - exact["F"]) / (1 + exact["F"])).quantile(0.99) < 0.05
+
+
+@pytest.mark.parametrize("method", ["edger-lrt", "edger-ql"])
+def test_a_threshold_holds_for_genes_that_are_abundant_only_outside_the_comparison(method, monkeypatch):
+    random, size = np.random.default_rng(0), 600
+    samples = pd.DataFrame({"grade": np.resize(["low", "mid", "high"], size), "site": np.repeat([*"abc"], size // 3)})
+    means = np.exp(random.normal(5, 1.5, (200, 1))) * np.ones(size)
+    for grade, most in {"low": 0.02, "mid": 0.2, "high": 4000}.items():
+        means[:60, samples["grade"] == grade] = random.uniform(0, most, (60, 1))
+    counts = pd.DataFrame(random.poisson(random.gamma(20, means / 20))).rename(index="g{}".format, columns="s{}".format)
+    cut = helpers.sites(counts=counts, samples=samples.set_axis(counts.columns))
+    test = {"term": "grade", "level": "mid", "versus": "low", "lfc": 1}
+    study = helpers.study("~ site + grade", test, method=method, filter=False)
+
+    got = fedomics.simulate(study, cut)["lrt"]["t"]
+    monkeypatch.setattr(comparisons, "_coarseness", np.ones_like)
+    want = fedomics.simulate(study, cut)["lrt"]["t"]
+    assert len(got) == len(counts)
+    np.testing.assert_allclose(np.log(got["PValue"]), np.log(want["PValue"]), rtol=0.02, atol=0.03)

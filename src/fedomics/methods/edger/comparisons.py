@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from fedomics.boundary.releases import DEVIANCES
-from fedomics.boundary.sites import Sites
+from fedomics.boundary.sites import AtHub, Sites
 from fedomics.errors import some
 from fedomics.methods.design import Design, null_designs
 from fedomics.methods.edger.glm import Fit, Model, fit_together
@@ -24,6 +24,7 @@ _PRIOR_COUNT = 0.125
 _FAR_OUT = 12.0
 _COARSENESS = 64.0  # per standard error, which rounds the root of a ratio to 1/256
 _FARTHEST = 2.0  # in log counts; beyond it, a distance says little about the ratio
+_TOO_COARSE = 4.0  # times what a ratio's size calls for
 
 
 class Test(NamedTuple):
@@ -66,7 +67,8 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
     genes = np.flatnonzero(model.means > 0)
     coefficients, shrunk, own_ratios = _fit_all(model, genes, list(tests.values()), full, sites)
     weights = model.weights(genes, full.dispersions[genes])
-    units = [_coarseness(test.hypothesis, model.design, shrunk, weights, sites) for test in tests.values()]
+    roots = [_expected_roots(test, model.design, shrunk, weights, sites) for test in tests.values()]
+    ratios = _sum_ratios(own_ratios, roots, sites)
 
     def of_all_genes(values: Floats) -> Floats:
         spread = np.zeros((len(values), len(model.means)))
@@ -74,9 +76,9 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
         spread[:, sorted(model.unconverged)] = np.nan
         return spread
 
-    def tabulate(*ratios: Floats) -> list[tuple[list[str], list[Floats]]]:
+    def tabulate() -> list[tuple[list[str], list[Floats]]]:
         tables = []
-        for (hypothesis, nulls, _), total in zip(tests.values(), map(np.multiply, ratios, units), strict=True):
+        for (hypothesis, nulls, _), total in zip(tests.values(), ratios.value, strict=True):
             contrasts = hypothesis.contrasts @ model.design.to_formula / np.log(2)
             changes, unshrunk = (of_all_genes(np.einsum("ij,jg->ig", contrasts, c)) for c in (shrunk, coefficients))
             columns = dict(zip(hypothesis.fold_change_columns("logFC."), changes, strict=True))
@@ -89,7 +91,7 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
             tables.append(([*columns, "FDR"], [*columns.values(), benjamini_hochberg(columns["PValue"])]))
         return tables
 
-    tables = sites.sum_then(tabulate, *map(DEVIANCES.of, map(np.divide, own_ratios, units)))
+    tables = sites.once(tabulate)
     for (name, test), (headings, columns) in zip(tests.items(), tables, strict=True):
         outcome.shared[name] = pd.DataFrame(dict(zip(headings, columns, strict=True)), features)
         outcome.comparisons[name] = test.hypothesis.description
@@ -98,19 +100,50 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
         outcome.notices.append(f"the fit of {names} did not converge, so there is no test. A simpler formula may help.")
 
 
-def _coarseness(hypothesis: Hypothesis, design: Design, coefficients: Floats, weights: Floats, sites: Sites) -> Floats:
-    """[nulls, genes]: how many times coarser each ratio is rounded.
+def _expected_roots(test: Test, design: Design, coefficients: Floats, weights: Floats, sites: Sites) -> Floats:
+    """[nulls, genes]: how many standard errors lie between the estimate and each end of a threshold.
+
+    That is about the root of the ratio. Zero stands for a ratio that keeps all its digits.
+    """
+    hypothesis = test.hypothesis
+    if sites.exact or not hypothesis.threshold:
+        return np.zeros((len(test.nulls), len(weights)))
+    (contrast,) = hypothesis.contrasts @ design.to_formula
+    ends = hypothesis.threshold * np.log(2) * np.array([[1], [-1]])
+    distances = np.minimum(np.abs(np.einsum("j,jg->g", contrast, coefficients) - ends), _FARTHEST)
+    return distances * np.sqrt(weights / np.sum(contrast**2 / design.squares))
+
+
+def _coarseness(roots: Floats) -> Floats:
+    """How many times coarser each of a test's ratios is rounded.
 
     A threshold lies many standard errors from most genes' estimates. The last digits of such a ratio are an equation in
     the counts, and do not move the p-value.
     """
-    if sites.exact or not hypothesis.threshold:
-        return np.ones((1, 1))
-    (contrast,) = hypothesis.contrasts @ design.to_formula
-    ends = hypothesis.threshold * np.log(2) * np.array([[1], [-1]])
-    distances = np.minimum(np.abs(np.einsum("j,jg->g", contrast, coefficients) - ends), _FARTHEST)
-    errors = distances * np.sqrt(weights / np.sum(contrast**2 / design.squares))
-    return np.maximum(_COARSENESS * errors * 2 ** np.minimum(errors - errors.min(axis=0), 4), 1)
+    return np.maximum(_COARSENESS * roots * 2 ** np.minimum(roots - roots.min(axis=0), 4), 1)
+
+
+def _sum_ratios(own: list[Floats], expected: list[Floats], sites: Sites) -> AtHub[list[Floats]]:
+    """Each test's [nulls, genes] ratios over all sites.
+
+    The expected roots take a gene to be as abundant in the compared samples as in the others. Where it is not, they are
+    far too large, and the rounding swallows the ratio. Those few are summed again, more finely.
+    """
+    terms, units = np.vstack(own), np.vstack([*map(_coarseness, expected)])
+    ratios, cuts = np.zeros(terms.shape), np.cumsum([*map(len, own)])[:-1]
+
+    def review(total: Floats) -> tuple[Ints, Floats]:
+        ratios.flat[places] = total * units.flat[places]
+        largest = np.split(np.sqrt(np.maximum(ratios, 0) + units * DEVIANCES.resolution), cuts)
+        due = np.vstack([*map(_coarseness, map(np.minimum, expected, largest))])
+        too_coarse = np.flatnonzero(units > _TOO_COARSE * due)
+        return too_coarse, due.flat[too_coarse]
+
+    places = np.arange(terms.size)
+    while len(places):
+        places, finer = sites.sum_then(review, DEVIANCES.of(terms.flat[places] / units.flat[places]))
+        units.flat[places] = finer
+    return AtHub(np.split(ratios, cuts))
 
 
 def _against_zero(ratio: Floats, df: int, moderated: Moderated | None) -> dict[str, Floats]:
