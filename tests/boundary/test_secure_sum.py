@@ -1,5 +1,7 @@
 """What is on the wire in a whole run."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import helpers
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import pytest
 from scipy import stats
 
 import fedomics
-from fedomics.boundary import wire
+from fedomics.boundary import ring, roster, wire
 from fedomics.boundary.masking import Masks
 from fedomics.transport import memory
 
@@ -81,3 +83,35 @@ def test_the_ledger_accounts_for_every_masked_byte(monkeypatch):
         recorded = sum(entry.values * entry.bits // 8 for entry in site.ledger.entries)
         assert recorded == sum(words.nbytes for words in payloads(frames))
         assert site.ledger.entries[-1].round == result.run["rounds"] - 1
+
+
+@pytest.mark.parametrize("masking", ["pairwise", "compensator"])
+def test_small_frames_change_no_digit(monkeypatch, masking):
+    study = helpers.steps({"method": "remove-batch-effect", "batch": "site", "keep": "~ tissue"}, masking=masking)
+    want = fedomics.simulate(study, helpers.intensity_sites())
+    monkeypatch.setattr(memory.MemoryLink, "frame_bytes", 1000)  # no whole number of cipher blocks or long integers
+    got = fedomics.simulate(study, helpers.intensity_sites())
+    tables = (helpers.pooled_table(result, "remove-batch-effect") for result in (got, want))
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_masks_still_cancel_and_never_repeat_when_the_nonce_moves_on(monkeypatch):
+    want, _ = tapped_run(monkeypatch, "pairwise")
+    monkeypatch.setattr("fedomics.boundary.masking._BYTES_PER_NONCE", 4096)
+    got, sent = tapped_run(monkeypatch, "pairwise")
+    pd.testing.assert_frame_equal(helpers.everything(got), helpers.everything(want), check_exact=True)
+    assert looks_random(np.concatenate(payloads(sent[0])))
+
+
+@pytest.mark.parametrize("frame_bytes", [wire.FRAME_BYTES, wire.FEWEST_FRAME_BYTES])
+def test_parties_that_were_told_different_frame_sizes_share_no_mask(frame_bytes):
+    """A frame's size decides which word of which value a mask covers."""
+    terms, links = roster.Terms("study", False, False), {name: memory.connect(name) for name in "ab"}
+    links["b"][1].frame_bytes = frame_bytes
+    with ThreadPoolExecutor(2) as threads:
+        joined = [threads.submit(roster.join, ends[1], name, terms, 5, roster.Trust()) for name, ends in links.items()]
+        roster.gather({name: ends[0] for name, ends in links.items()}, terms)
+    total = ring.zeros(128, 4)
+    for member in joined:
+        member.result().masks.apply(total)
+    assert total.any() == (frame_bytes != wire.FRAME_BYTES)

@@ -58,6 +58,11 @@ def record():
         process(carrier, endpoint, connection, application, message)
 
 
+def small_frames():
+    """A hub that asks for the frames of a run with very many parties."""
+    wire._ALL_FRAMES_BYTES = 0
+
+
 def last_bit():
     """Every sum and every result that this site works out is off by one in its last bit."""
     from fedomics.network import party

@@ -16,6 +16,7 @@ from consortium import Consortium, free_port, tables
 from relay import Relay
 
 from fedomics.boundary.ledger import Ledger
+from fedomics.boundary.wire import FEWEST_FRAME_BYTES
 from fedomics.network.home import Home
 
 CODE = re.compile(r"Safety code: ((?:\d{4} ?){6})")
@@ -34,6 +35,20 @@ def test_real_data_give_the_bytes_that_simulate_gives(consortium, name, masking)
     finish(group.coordinate(), *group.join_all())
     group.assert_same_as_simulated()
     assert len({CODE.search(process.output)[1] for process in group.processes}) == 1
+
+
+def test_every_party_takes_up_the_small_frames_of_a_large_run(consortium):
+    group = consortium(helpers.study(top={"masking": "compensator"}))
+    finish(group.coordinate(fault="small_frames,record"), *group.join_all())
+    group.assert_same_as_simulated()
+    recorded = [path.read_bytes() for path in group.folder.glob("*.packets")]
+    assert len(recorded) == len(group.invitations)
+    for packets in recorded:
+        sizes, at = [], 0
+        while at < len(packets):
+            sizes.append(int.from_bytes(packets[at : at + 4]))
+            at += 4 + sizes[-1]
+        assert FEWEST_FRAME_BYTES < max(sizes) < FEWEST_FRAME_BYTES + 100
 
 
 def test_correction_and_learning_run_unchanged(consortium):

@@ -95,7 +95,8 @@ def join(link: wire.Link, name: str, terms: Terms, min_group: int, trust: Trust)
         if member != me and (not terms.compensated or COMPENSATOR in (name, member.name))
     }
     # Parties that were shown different members derive different masks, so the hub learns nothing by that lie.
-    run_id = hashlib.sha256(repr((tuple(terms), listed)).encode()).digest()
+    # The same goes for the frames' size, by which it could set one site's low words against the others' high ones.
+    run_id = hashlib.sha256(repr((tuple(terms), listed, link.frame_bytes)).encode()).digest()
     return Membership(Masks(name, secret, partners, run_id), sorted(names - {COMPENSATOR}), strictest(members))
 
 
