@@ -118,6 +118,7 @@ def test_site_toml_names_files_maps_spellings_and_excludes(tmp_path):
         ({"counts": COUNTS.replace("p3", "02")}, "'02' heads several columns"),
         ({"counts": COUNTS.replace("1e3", "NA")}, "'NA' is on several rows.*duplicates"),
         ({"counts": COUNTS + "short\t1\n"}, "'short.*has 2 cells"),
+        ({"counts": COUNTS + '"open\t1\t2\t3\n'}, "open.*unclosed quote"),
         ({"counts": COUNTS.encode("utf-16")}, "not UTF-8"),
         ({"counts": COUNTS.replace("NA", "é").encode("latin-1")}, "not UTF-8"),
         (

@@ -41,6 +41,8 @@ def load(tmp_path, text):
         ("site + age", "site + sex", "step 'lrt': .*'sex', which is not under"),
         ("site + age", "site + + * age", "cannot read the formula"),
         ("site + age", "site + log(age)", "as a column"),
+        ("site + age", "site + splines::ns(age, df=3)", r"calls ns\(\).*as a column"),
+        ("site + age", "site + age %in% tissue", "write a:b in place of"),
         ("site + age", "site + patient", "not of full rank"),
         ("site + age", "site:age", "no intercept"),
         ("site + age + tissue", "(site + age + tissue)^99", "too many terms"),
@@ -96,6 +98,19 @@ def test_names_and_levels_in_any_script(tmp_path):
     )
     helpers.assert_close(helpers.everything(result), helpers.fixture("covariates"), exact=False)
     assert "T2/T3 [腫瘍] against T.0" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_variable_with_a_colon_can_be_tested():
+    """GEOquery names its columns so."""
+    sites = helpers.sites(samples=helpers.fixture("samples").rename(columns={"tissue": "tissue(s):ch1"}))
+
+    def run(term):
+        study = helpers.study("~ site + age + `tissue(s):ch1`", {"term": term, "level": "tumour"})
+        return fedomics.simulate(study | {"variables": {"tissue(s):ch1": ["normal", "tumour"], "age": "number"}}, sites)
+
+    helpers.assert_close(helpers.everything(run("`tissue(s):ch1`")), helpers.fixture("covariates"), exact=False)
+    with pytest.raises(fedomics.StudyError, match=r"Did you mean '`tissue\(s\):ch1`'"):
+        run("tissue(s):ch1")
 
 
 def test_a_study_can_restrict_its_samples():

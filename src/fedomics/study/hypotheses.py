@@ -76,14 +76,19 @@ def of_contrasts(formula: Formula, term_text: str, texts: list[str]) -> Hypothes
 
 
 def variables_of(term_text: str) -> Term:
-    return tuple(dict.fromkeys(name.strip(" `") for name in term_text.split(":")))
+    """
+    >>> variables_of("cell type : `status:ch1`")
+    ('cell type', 'status:ch1')
+    """
+    return tuple(dict.fromkeys(name.strip(" `") for name in re.findall(r"(?:`[^`]*`|[^:])+", term_text)))
 
 
 def _find(formula: Formula, term_text: str) -> Term:
     for term in formula.terms:
         if set(term) == set(variables_of(term_text)):
             return term
-    choices = [":".join(term) for term in formula.terms if term in formula.shared_terms or len(term) > 1]
+    testable = [term for term in formula.terms if term in formula.shared_terms or len(term) > 1]
+    choices = [":".join(f"`{name}`" if ":" in name else name for name in term) for term in testable]
     raise ValueError(f"{term_text!r} is not a term of {formula.text!r}. {suggest(term_text, choices)}")
 
 

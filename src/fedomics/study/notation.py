@@ -41,6 +41,14 @@ def terms_in(text: str) -> list[Term]:
         raise ValueError("the formula has too many terms")
     if "|" in plain or "~" in plain[1:]:
         raise ValueError(f"write the formula {text!r} with nothing left of ~ and no |, such as '~ site + condition'")
+    unquoted = re.sub(r"`[^`]+`", "``", text)
+    if "%in%" in unquoted:
+        raise ValueError(f"cannot read the formula {text!r}: write a:b in place of b %in% a")
+    if call := re.search(r"([^\W\d][\w.]*)\(", unquoted):
+        raise ValueError(
+            f"the formula calls {call[1]}(), and functions are not run. Add its result to the sample sheets as a "
+            "column, or put a name that has brackets in backticks."
+        )
     if stray := re.search(r"[^\w ~+\-*/:(),]", plain):
         raise ValueError(f"cannot read the formula {text!r}: put a name that has {stray[0]} in backticks")
     try:

@@ -136,6 +136,8 @@ def _parse(block: _Block, layout: Layout, kinds: dict[int, pa.DataType]) -> pa.T
         if not ragged:
             raise
     if ragged:
+        if ragged[0].text.count('"') % 2 and re.search(f'(^|{re.escape(layout.separator)})"', ragged[0].text):
+            raise InputError(f"the row that starts {ragged[0].text[:30]!r} has an unclosed quote. Close or remove it.")
         others = f" Nor do the rows {some(row.text[:20] for row in ragged[1:])}." if ragged[1:] else ""
         raise InputError(
             f"the row that starts {ragged[0].text[:30]!r} has {ragged[0].actual_columns} cells, and does not fit the "
