@@ -9,6 +9,7 @@ from fedomics.stats.arrays import Floats
 from fedomics.stats.distributions import f_tail
 from fedomics.stats.empirical_bayes import Prior
 
+_FAR_OUT = 1e-100  # a p-value
 _SHARE_CHANGED = 0.01
 _FOLD_CHANGE_LIMITS = np.array([0.1, 4.0])  # on the standard deviation of true log fold changes
 
@@ -37,7 +38,7 @@ class Moderated(NamedTuple):
         p_values = 2 * stdtr(df, -np.abs(t))
         if np.isnan(t).all():
             return t, p_values, t
-        inflation = 1 + self._variance_of_changes(p_values, unscaled, df) / unscaled
+        inflation = 1 + self._variance_of_changes(t, p_values, unscaled, df) / unscaled
         evidence = np.where(
             self.prior.each_df > 1e6,
             t**2 * (1 - 1 / inflation) / 2,
@@ -63,15 +64,18 @@ class Moderated(NamedTuple):
         f = np.maximum(gain, 0) / df / self.variances
         return f, f_tail(f, df, self.total_df)
 
-    def _variance_of_changes(self, p_values: Floats, unscaled: Floats, df: Floats) -> float:
+    def _variance_of_changes(self, t: Floats, p_values: Floats, unscaled: Floats, df: Floats) -> float:
         """Match the most significant features to their expected quantiles in a mixture of two t distributions."""
         tested = ~np.isnan(p_values)
         count, most_df = int(tested.sum()), df[tested].max()
-        top = np.argsort(p_values)[: int(np.ceil(_SHARE_CHANGED / 2 * count))]
+        # Each t is carried over to the most degrees of freedom. Far out, a tail is (1 + t^2 / df)^(-df / 2).
+        far_out = np.sqrt(most_df * np.expm1(df / most_df * np.log1p(t**2 / df)))
+        top = np.argsort(np.where(p_values < _FAR_OUT, -far_out, p_values))[: int(np.ceil(_SHARE_CHANGED / 2 * count))]
         share = max(len(top) / count, _SHARE_CHANGED)
-        observed = np.maximum(p_values[top], 1e-100)
+        observed = np.maximum(p_values[top], _FAR_OUT)
         expected = ((np.arange(len(top)) + 0.5) / count - (1 - share) * observed) / share
         with np.errstate(invalid="ignore"):
-            ratios = stdtrit(most_df, observed / 2) / stdtrit(most_df, np.maximum(expected, observed) / 2)
+            carried = np.where(observed > _FAR_OUT, stdtrit(most_df, observed / 2), far_out[top])
+            ratios = carried / stdtrit(most_df, np.maximum(expected, observed) / 2)
         variances = np.where(expected > observed, unscaled[top] * (ratios**2 - 1), 0.0)
         return float(np.clip(variances, *(_FOLD_CHANGE_LIMITS**2 / np.median(self.prior.variance))).mean())
