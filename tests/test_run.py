@@ -4,6 +4,7 @@ import gc
 import weakref
 
 import helpers
+import pytest
 
 import fedomics
 from fedomics.methods import log2
@@ -34,3 +35,10 @@ def test_values_that_no_later_step_reads_are_let_go(monkeypatch):
     fedomics.simulate(study, helpers.intensity_sites(values=2 ** helpers.fixture("intensities")))
     assert alive
     assert not any(alive)
+
+
+def test_a_feature_id_cannot_hold_the_character_that_separates_ids():
+    counts = helpers.fixture("counts")
+    sites = helpers.sites(counts=counts.rename(index={counts.index[3]: "a\0b"}))
+    with pytest.raises(fedomics.InputError, match="NUL character"):
+        fedomics.simulate(helpers.study(), sites)

@@ -193,3 +193,11 @@ def test_a_copied_folder_is_refused():
     cut = helpers.sites()
     with pytest.raises(fedomics.InputError, match="hold the same samples"):
         evaluate(helpers.study(), cut | {"copy": cut["a"]})
+
+
+def test_a_variable_may_have_a_colon_in_its_name():
+    name, samples = "tissue:ch1", helpers.fixture("samples").rename(columns={"tissue": "tissue:ch1"})
+    step = {"method": "voom", "formula": f"~ `{name}`", "tests": {"t": {"term": f"`{name}`"}}}
+    study = helpers.steps(step, variables={name: ["normal", "tumour"]})
+    evaluation = evaluate(study, helpers.sites(samples=samples), sites=[3], kinds=[], public_data=True)
+    assert by_method(evaluation, "as-given").loc["federated", "r_log_p"] > 0.9999

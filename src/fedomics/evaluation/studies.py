@@ -46,7 +46,7 @@ def pooled(study: Study) -> Keys:
         if "formula" in keys:
             keys["formula"] = formula_text(map(renamed, study.formulas[step.model].terms))
         for test in keys.get("tests", {}).values():
-            test["term"] = ":".join(renamed(variables_of(test["term"])))
+            test["term"] = ":".join(f"`{name}`" for name in renamed(variables_of(test["term"])))
         if "batch" in keys:
             (keys["batch"],) = renamed((keys["batch"],))
     variables = study.variables | {SITE_COLUMN: "within-site"}

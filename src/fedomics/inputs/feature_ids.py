@@ -53,6 +53,8 @@ def one_row_each(cohort: Cohort, rules: InputRules, review: Review) -> Cohort:
         )
         cohort = cohort.take(np.flatnonzero(~unnamed))
         ids = cohort.features
+    if (damaged := np.asarray(ids.str.contains("\0", regex=False))).any():
+        review.problem(f"the feature id {some(ids[damaged])} has a NUL character. Save the table again.")
     if (dates := _are_dates(ids)).any():
         listed = some(ids[dates].unique(), 50)
         review.note(f"the feature ids {listed} look like gene symbols that a spreadsheet made into dates")
