@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.stats import chi2
 
 import fedomics
-from fedomics.methods.edger import comparisons, ql
+from fedomics.methods.edger import ql, ratios
 
 # With two samples, rounding error decides TMM's ties.
 ILL_CONDITIONED = ("lrt-no-replicates",)
@@ -207,7 +207,7 @@ def test_a_threshold_holds_for_genes_that_are_abundant_only_outside_the_comparis
     study = helpers.study("~ site + grade", test, method=method, filter=False)
 
     got = fedomics.simulate(study, cut)["lrt"]["t"]
-    monkeypatch.setattr(comparisons, "_coarseness", np.ones_like)
+    monkeypatch.setattr(ratios, "_coarseness", np.ones_like)
     want = fedomics.simulate(study, cut)["lrt"]["t"]
     assert len(got) == len(counts)
     np.testing.assert_allclose(np.log(got["PValue"]), np.log(want["PValue"]), rtol=0.02, atol=0.03)

@@ -36,7 +36,7 @@ class Release:
     resolution: float = 1.0  # a site rounds its part to multiples of this; a power of two
     exact_resolution: float | None = None  # in its place, when every site consents to exact precision
     bound: float = 2.0**40  # no part may exceed this in size
-    informative: float | None = None  # a larger part only says "far off", so it may be clipped to save half the bytes
+    informative: float | None = None  # beyond it a part only says "far off". If 32 bits reach it, they serve, and clip
     uses_expression: bool = True
     weights: Weights = Weights.KNOWN
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from fedomics.boundary.releases import DEVIANCES
-from fedomics.boundary.sites import AtHub, Sites
+from fedomics.boundary.sites import Sites
 from fedomics.errors import some
-from fedomics.methods.design import Design, null_designs
+from fedomics.methods.design import null_designs
 from fedomics.methods.edger.glm import Fit, Model, fit_together
 from fedomics.methods.edger.offsets import Counts
+from fedomics.methods.edger.ratios import expected_roots, sum_ratios
 from fedomics.stats.arrays import Floats, Ints
 from fedomics.stats.distributions import f_to_z
 from fedomics.stats.moderation import Moderated
@@ -22,9 +22,6 @@ from fedomics.study.hypotheses import Hypothesis
 
 _PRIOR_COUNT = 0.125
 _FAR_OUT = 12.0
-_COARSENESS = 64.0  # per standard error, which rounds the root of a ratio to 1/256
-_FARTHEST = 2.0  # in log counts; beyond it, a distance says little about the ratio
-_TOO_COARSE = 4.0  # times what a ratio's size calls for
 
 
 class Test(NamedTuple):
@@ -67,8 +64,8 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
     genes = np.flatnonzero(model.means > 0)
     coefficients, shrunk, own_ratios = _fit_all(model, genes, list(tests.values()), full, sites)
     weights = model.weights(genes, full.dispersions[genes])
-    roots = [_expected_roots(test, model.design, shrunk, weights, sites) for test in tests.values()]
-    ratios = _sum_ratios(own_ratios, roots, sites)
+    roots = [expected_roots(test.hypothesis, model.design, shrunk, weights, sites) for test in tests.values()]
+    ratios = sum_ratios(own_ratios, roots, sites)
 
     def of_all_genes(values: Floats) -> Floats:
         spread = np.zeros((len(values), len(model.means)))
@@ -98,52 +95,6 @@ def add_tests(counts: Counts, tests: dict[str, Test], full: FullModel, sites: Si
     if model.unconverged:
         names = some(features[sorted(model.unconverged)])
         outcome.notices.append(f"the fit of {names} did not converge, so there is no test. A simpler formula may help.")
-
-
-def _expected_roots(test: Test, design: Design, coefficients: Floats, weights: Floats, sites: Sites) -> Floats:
-    """[nulls, genes]: how many standard errors lie between the estimate and each end of a threshold.
-
-    That is about the root of the ratio. Zero stands for a ratio that keeps all its digits.
-    """
-    hypothesis = test.hypothesis
-    if sites.exact or not hypothesis.threshold:
-        return np.zeros((len(test.nulls), len(weights)))
-    (contrast,) = hypothesis.contrasts @ design.to_formula
-    ends = hypothesis.threshold * np.log(2) * np.array([[1], [-1]])
-    distances = np.minimum(np.abs(np.einsum("j,jg->g", contrast, coefficients) - ends), _FARTHEST)
-    return distances * np.sqrt(weights / np.sum(contrast**2 / design.squares))
-
-
-def _coarseness(roots: Floats) -> Floats:
-    """How many times coarser each of a test's ratios is rounded.
-
-    A threshold lies many standard errors from most genes' estimates. The last digits of such a ratio are an equation in
-    the counts, and do not move the p-value.
-    """
-    return np.maximum(_COARSENESS * roots * 2 ** np.minimum(roots - roots.min(axis=0), 4), 1)
-
-
-def _sum_ratios(own: list[Floats], expected: list[Floats], sites: Sites) -> AtHub[list[Floats]]:
-    """Each test's [nulls, genes] ratios over all sites.
-
-    The expected roots take a gene to be as abundant in the compared samples as in the others. Where it is not, they are
-    far too large, and the rounding swallows the ratio. Those few are summed again, more finely.
-    """
-    terms, units = np.vstack(own), np.vstack([*map(_coarseness, expected)])
-    ratios, cuts = np.zeros(terms.shape), np.cumsum([*map(len, own)])[:-1]
-
-    def review(total: Floats) -> tuple[Ints, Floats]:
-        ratios.flat[places] = total * units.flat[places]
-        largest = np.split(np.sqrt(np.maximum(ratios, 0) + units * DEVIANCES.resolution), cuts)
-        due = np.vstack([*map(_coarseness, map(np.minimum, expected, largest))])
-        too_coarse = np.flatnonzero(units > _TOO_COARSE * due)
-        return too_coarse, due.flat[too_coarse]
-
-    places = np.arange(terms.size)
-    while len(places):
-        places, finer = sites.sum_then(review, DEVIANCES.of(terms.flat[places] / units.flat[places]))
-        units.flat[places] = finer
-    return AtHub(np.split(ratios, cuts))
 
 
 def _against_zero(ratio: Floats, df: int, moderated: Moderated | None) -> dict[str, Floats]:
