@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import median
 
 import pandas as pd
 
@@ -10,6 +9,7 @@ from benchmarks.speed.cases import LEARNING, Case
 from benchmarks.speed.network import by_network
 from benchmarks.speed.ours import by_api, by_command
 from benchmarks.speed.peers import Timing, time_peers
+from benchmarks.speed.pooled import read
 from benchmarks.timing import row, table
 
 _LEAST_PATIENCE = 15.0  # seconds for a peer, or ...
@@ -25,7 +25,7 @@ def compare(cases: Iterable[Case], scratch: Path, seed: int, repeats: int) -> No
         peers = time_peers(case, sites, scratch, max(_LEAST_PATIENCE, _PATIENCE * command), repeats)
         for peer in peers:
             if peer.finished and case.step["method"] not in LEARNING:
-                check_same_answer(case, scratch / "out", peer)
+                check_same_answer(case, sites, scratch / "out", peer)
 
         stopped = " and ".join(peer.peer for peer in peers)
         warm, whole = min(peers, key=lambda peer: peer.analysis), min(peers, key=lambda peer: peer.command)
@@ -43,20 +43,20 @@ def _beside(ours: float, theirs: float, peer: Timing) -> tuple[float, str, str]:
     return ours, f"{bound}{theirs:.3g}", f"{bound}{theirs / ours:.1f}x"
 
 
-def check_same_answer(case: Case, out: Path, peer: Timing) -> None:
+def check_same_answer(case: Case, sites: list[Path], out: Path, peer: Timing) -> None:
     """That both did the same job. The tests hold the results to far closer limits."""
-
-    def read(path: Path) -> pd.DataFrame:
-        return pd.read_csv(path, sep="\t", engine="pyarrow", index_col=0)
-
     theirs, step = read(peer.result), case.step
     if "tests" in step:
         (test,) = step["tests"]
-        ours, columns = read(out / step["name"] / f"{test}.tsv"), ["logFC"]
+        ours, theirs = (
+            pd.DataFrame({"change": table["logFC"], "rank": table.filter(["PValue", "P.Value"]).squeeze().rank()})
+            for table in (read(out / step["name"] / f"{test}.tsv"), theirs)
+        )
     else:
-        ours = read(min(out.glob(f"sites/*/{step['name']}/corrected.tsv")))
-        columns = ours.columns[:3]
+        ours = read(out / "sites" / sites[0].name / step["name"] / "corrected.tsv").iloc[:, :3]
+        before = read(next(sites[0].glob("intensities.*")))
+        ours, theirs = (table[ours.columns] - before.reindex(table.index)[ours.columns] for table in (ours, theirs))
     shared = ours.index.intersection(theirs.index)
-    correlation = median(ours.loc[shared, columns].corrwith(theirs.loc[shared, columns]))
+    correlation = ours.loc[shared].corrwith(theirs.loc[shared]).min(skipna=False)
     if len(shared) < 0.9 * len(theirs) or not correlation > _LEAST_CORRELATION:
         raise RuntimeError(f"{case.name}: {len(shared)} of {peer.peer}'s {len(theirs)} features, r = {correlation:.3f}")

@@ -17,9 +17,8 @@ from statistics import median
 from threading import Thread
 from typing import IO, Any, NamedTuple
 
-import pandas as pd
-
 import fedomics
+from benchmarks.speed.pooled import read
 
 FEDOMICS = Path(sys.executable).with_name("fedomics")
 
@@ -77,10 +76,8 @@ def by_api(study: Path, sites: list[Path], repeats: int) -> float:
 
 
 def in_memory(sites: list[Path]) -> dict[str, fedomics.Site]:
-    def read(path: Path) -> pd.DataFrame:
-        return pd.read_csv(path, sep="\t", engine="pyarrow", index_col=0).rename(index=str)
-
-    return {site.name: fedomics.Site(**{p.name.split(".")[0]: read(p) for p in site.glob("*.tsv*")}) for site in sites}
+    tables = ({path.name.split(".")[0]: read(path) for path in site.glob("*.tsv*")} for site in sites)
+    return {site.name: fedomics.Site(**own) for site, own in zip(sites, tables, strict=True)}
 
 
 def _time_api(study: Path, sites: list[Path], repeats: int) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 
-def read(path: str) -> pd.DataFrame:
+def read(path: str | Path) -> pd.DataFrame:
     return pd.read_csv(path, sep="\t", engine="pyarrow", index_col=0)
 
 

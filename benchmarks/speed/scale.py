@@ -20,7 +20,7 @@ def biobank(scratch: Path, seed: int, repeats: int) -> None:
     study, sites = case.write(scratch, seed)
     ours = sorted(by_command(study, sites, scratch / "out", 1)[0] for _ in range(repeats))[(repeats - 1) // 2]
     theirs = time_peer("R", case, sites, scratch, None)
-    check_same_answer(case, scratch / "out", theirs)
+    check_same_answer(case, sites, scratch / "out", theirs)
     table("Command", "Peak GB", "Pooled edgeR", "Ratio")
     row(ours.seconds, ours.peak_gb, theirs.command, f"{theirs.command / ours.seconds:.1f}x")
 
