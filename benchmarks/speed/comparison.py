@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 
 from benchmarks.speed.cases import LEARNING, Case
 from benchmarks.speed.network import by_network
@@ -14,7 +14,7 @@ from benchmarks.timing import row, table
 
 _LEAST_PATIENCE = 15.0  # seconds for a peer, or ...
 _PATIENCE = 5  # ... this many times ours
-_LEAST_CORRELATION = 0.99
+_LEAST_CORRELATION = 0.99  # the peers keep edgeR's own TMM reference, which moves the results a little
 
 
 def compare(cases: Iterable[Case], scratch: Path, seed: int, repeats: int) -> None:
@@ -49,7 +49,7 @@ def check_same_answer(case: Case, sites: list[Path], out: Path, peer: Timing) ->
     if "tests" in step:
         (test,) = step["tests"]
         ours, theirs = (
-            pd.DataFrame({"change": table["logFC"], "rank": table.filter(["PValue", "P.Value"]).squeeze().rank()})
+            table[["logFC"]].assign(log_p=np.log(table.filter(["PValue", "P.Value"]).squeeze() + 1e-300))
             for table in (read(out / step["name"] / f"{test}.tsv"), theirs)
         )
     else:
