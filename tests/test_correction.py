@@ -11,6 +11,7 @@ import pytest
 from helpers import fixture, intensity_sites, steps
 
 import fedomics
+from fedomics.saved import to_json
 
 RBE = {"method": "remove-batch-effect", "batch": "plex", "keep": "~ tissue"}
 
@@ -92,3 +93,10 @@ def test_samples_on_another_scale_are_refused(tmp_path):
         fedomics.Correction.load(path).apply(
             fedomics.Site(None, sites["b"].samples, {}, np.log2(sites["b"].intensities))
         )
+
+
+def test_only_numbers_that_read_back_are_saved():
+    assert to_json({"steps": [{"shift": np.array([[0.5, np.nan]])}]}) == b'{"steps":[{"shift":[[0.5,null]]}]}'
+    for wrong in (np.array([np.inf]), np.inf, np.nan):
+        with pytest.raises(ValueError, match="finite"):
+            to_json({"steps": [{"shift": wrong}]})

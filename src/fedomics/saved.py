@@ -26,7 +26,8 @@ _ARRAYS = ("reference", "shift", "scale", "typical")
 
 
 def to_json(content: dict[str, Any]) -> bytes:
-    return pydantic_core.to_json(content, inf_nan_mode="null", fallback=lambda array: np.asarray(array).tolist())
+    """NaN in an array is null. Any other number that is not finite raises, because it would not read back."""
+    return pydantic_core.to_json(_plain(content), inf_nan_mode="null")
 
 
 @contextmanager
@@ -71,6 +72,21 @@ def read_new(
     named = {matrix: takes} if matrix else {}
     input_rules = InputRules(takes, columns, columns, SampleRules(), rules, alone=True, matrices=named)
     return load(as_source(new), input_rules).cohort.matrices[matrix]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_plain, value)]
+    if isinstance(value, np.ndarray | pd.Index):
+        array = np.asarray(value)
+        if array.dtype.kind == "f" and np.isinf(array).any():
+            raise ValueError("cannot save an infinite number")
+        return array.tolist()
+    if isinstance(value, float) and not np.isfinite(value):
+        raise ValueError("cannot save a number that is not finite")
+    return value
 
 
 def _transform(kind: str, **keys: Any) -> Transform:
