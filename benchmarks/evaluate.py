@@ -9,7 +9,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.timing import REFERENCE
+from benchmarks.timing import REFERENCE, row, table
 from fedomics.evaluation.run import evaluate
 
 
@@ -19,8 +19,9 @@ def main() -> None:
     parser.add_argument("--method", default="ql", help="the study file's name")
     parser.add_argument("--figures", type=Path, help="a folder for evaluate-STUDY.svg, which leaves out the times")
     arguments = parser.parse_args()
-    print("| Study | Split | Sites | Pooled calls | Federated | Fisher | Stouffer | Random effects | Rank product |")
-    print("|---" * 9 + "|")
+    table(
+        "Study", "Split", "Sites", "Pooled calls", "Federated", "Fisher", "Stouffer", "Random effects", "Rank product"
+    )
     for name in arguments.studies:
         folder, tiny = REFERENCE / "studies" / name, name == "oral"
         study, sites = folder / f"{arguments.method}.toml", sorted((folder / "sites").iterdir())
@@ -28,7 +29,7 @@ def main() -> None:
         for (split, count), rows in found.table.groupby(["split", "sites"], sort=False):
             federated, *others = rows["F1"].iloc[1:]
             cells = ["refused" if federated != federated else f"{federated:.4f}", *(f"{f1:.2f}" for f1 in others)]
-            print(f"| {name} | {split} | {count} | {rows['calls'].iloc[0]:,.0f} | {' | '.join(cells)} |", flush=True)
+            row(name, split, count, f"{rows['calls'].iloc[0]:,.0f}", *cells)
         if arguments.figures:
             figure = replace(found, table=found.table.drop(columns="seconds")).figure()
             (arguments.figures / f"evaluate-{name}.svg").write_text(figure)

@@ -6,7 +6,7 @@ python -m benchmarks.exposure [STUDY/FILE[:exact]...]
 import sys
 
 import fedomics
-from benchmarks.timing import REFERENCE
+from benchmarks.timing import REFERENCE, row, table
 
 STUDIES = [
     *(f"{data}/{method}" for data in ("melanoma", "brca", "hapmap", "kidney") for method in ("lrt", "ql", "voom")),
@@ -15,8 +15,9 @@ STUDIES = [
     "melanoma/lrt:exact",
 ]
 
-print("| Study | Results alone | Outsider | Recovered | Exact counts | Likeness | Insider | Exact counts | Likeness |")
-print("|---" * 9 + "|")
+table(
+    "Study", "Results alone", "Outsider", "Recovered", "Exact counts", "Likeness", "Insider", "Exact counts", "Likeness"
+)
 for label in sys.argv[1:] or STUDIES:
     name, _, precision = label.partition(":")
     data, files = name.split("/")
@@ -29,4 +30,4 @@ for label in sys.argv[1:] or STUDIES:
         *worst.loc["outsider", ["exposure", "recovered", "exact_counts", "likeness"]],
         *worst.iloc[2:].max()[["exposure", "exact_counts", "likeness"]],
     ]
-    print(f"| {label} |", " | ".join(f"{figure:.2f}".replace("nan", "") for figure in figures), "|", flush=True)
+    row(label, *(f"{figure:.2f}".replace("nan", "") for figure in figures))

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import fedomics
-from benchmarks.timing import REFERENCE
+from benchmarks.timing import REFERENCE, row, table
 
 
 @cache
@@ -50,8 +50,8 @@ rows = []
 for seed in range(first, first + count):
     found = fedomics.audit(*random_study(seed), features=100, draws=70)
     rows.append((found.worst().loc["random"].loc["outsider", "exposure"], bool(found.refusals)))
-table = pd.DataFrame(rows, columns=["exposure", "refused"])
-bands = table.groupby(pd.cut(table["exposure"], [0, 0.5, 0.6, 0.7, 0.8, 1]), observed=False)["refused"]
-print("| Largest exposure in the audit | Studies | Refused |\n|---|---|---|")
+audited = pd.DataFrame(rows, columns=["exposure", "refused"])
+bands = audited.groupby(pd.cut(audited["exposure"], [0, 0.5, 0.6, 0.7, 0.8, 1]), observed=False)["refused"]
+table("Largest exposure in the audit", "Studies", "Refused")
 for band, refused in bands:
-    print(f"| {band.left:g} to {band.right:g} | {len(refused)} | {refused.sum()} |")
+    row(f"{band.left:g} to {band.right:g}", len(refused), refused.sum())

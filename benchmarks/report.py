@@ -20,7 +20,7 @@ import pandas as pd
 from playwright.sync_api import Page, sync_playwright
 
 import fedomics
-from benchmarks.timing import REFERENCE, seconds
+from benchmarks.timing import REFERENCE, row, seconds, table
 from fedomics.report.page import _templates
 
 WITHOUT = {
@@ -82,18 +82,14 @@ def measure(name: str, study: Any, sites: Any, page: Page, repeats: int) -> None
         [opening] = seconds([lambda: page.goto(path.as_uri())], repeats)
         action = page.evaluate(ACTIONS)
     cells = f"{whole:.2f} s", f"{whole - bare:.2f} s", f"{len(report) / 1e6:.2f} MB", f"{opening:.2f} s"
-    print(f"| {name} | {' | '.join(cells)} | {f'{action:.0f} ms' if action else ''} |", flush=True)
+    row(name, *cells, f"{action:.0f} ms" if action else "")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=7)
     repeats = parser.parse_args().repeats
-    print(
-        "| Study | Run | Added by the reports | Size | Opens in | Slowest sort, search or hover |",
-        "|---" * 6 + "|",
-        sep="\n",
-    )
+    table("Study", "Run", "Added by the reports", "Size", "Opens in", "Slowest sort, search or hover")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS).new_page()
         for name in ("brca/lrt", "ecoli/rbe", "ecoli/learn"):

@@ -21,7 +21,7 @@ def compare(cases: Iterable[Case], scratch: Path, seed: int, repeats: int) -> No
     table("Cohort", "Method", "Peer", "API", "Peer", "Ratio", "Command", "Peer", "Ratio", "Network", "Ratio")
     for case in cases:
         study, sites = case.write(scratch, seed)
-        command, api = by_command(study, sites, scratch / "out", repeats)[0].seconds, by_api(study, sites, repeats)
+        command, api = by_command(study, sites, scratch / "out", repeats).seconds, by_api(study, sites, repeats)
         peers = time_peers(case, sites, scratch, max(_LEAST_PATIENCE, _PATIENCE * command), repeats)
         for peer in peers:
             if peer.finished and case.step["method"] not in LEARNING:

@@ -1,6 +1,5 @@
 """Timing fedomics through the command line and the Python API."""
 
-import json
 import multiprocessing
 import os
 import re
@@ -15,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from threading import Thread
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 import fedomics
 from benchmarks.speed.pooled import read
@@ -60,13 +59,13 @@ def run(*arguments: object) -> Usage:
     return usage
 
 
-def by_command(study: Path, sites: list[Path], out: Path, repeats: int) -> tuple[Usage, dict[str, Any]]:
-    """The median run of `fedomics simulate`, and its run.json."""
+def by_command(study: Path, sites: list[Path], out: Path, repeats: int) -> Usage:
+    """The median run of `fedomics simulate`."""
     runs: list[Usage] = []
     while len(runs) < repeats and not (runs and runs[-1].seconds > WORTH_REPEATING):
         shutil.rmtree(out, ignore_errors=True)
         runs.append(run("simulate", study, *sites, "--out", out))
-    return sorted(runs)[(len(runs) - 1) // 2], json.loads((out / "run.json").read_text())
+    return sorted(runs)[(len(runs) - 1) // 2]
 
 
 def by_api(study: Path, sites: list[Path], repeats: int) -> float:

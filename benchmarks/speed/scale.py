@@ -18,7 +18,7 @@ def biobank(scratch: Path, seed: int, repeats: int) -> None:
     """Against pooled R, which is left to finish."""
     case = simulated("edger-lrt", Shape(2000), "2,000 samples")
     study, sites = case.write(scratch, seed)
-    ours = sorted(by_command(study, sites, scratch / "out", 1)[0] for _ in range(repeats))[(repeats - 1) // 2]
+    ours = sorted(by_command(study, sites, scratch / "out", 1) for _ in range(repeats))[(repeats - 1) // 2]
     theirs = time_peer("R", case, sites, scratch, None)
     check_same_answer(case, sites, scratch / "out", theirs)
     table("Command", "Peak GB", "Pooled edgeR", "Ratio")
@@ -29,7 +29,7 @@ def samples(scratch: Path, seed: int, repeats: int) -> None:
     table("Samples", "Command", "Peak GB", "Seconds per 1,000", "GB per 1,000")
     for size in (2000, 5000, 10_000, 20_000):
         study, sites = simulated("edger-lrt", Shape(size), f"{size:,} samples").write(scratch, seed)
-        used, _ = by_command(study, sites, scratch / "out", repeats)
+        used = by_command(study, sites, scratch / "out", repeats)
         row(f"{size:,}", used.seconds, used.peak_gb, used.seconds / size * 1000, used.peak_gb / size * 1000)
 
 

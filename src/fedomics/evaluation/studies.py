@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from fedomics.errors import StudyError
-from fedomics.study.formula import SITE, Kind, Term, formula_text
+from fedomics.study.formula import SITE, Kind, Term, formula_text, written_term
 from fedomics.study.hypotheses import variables_of
 from fedomics.study.schema import Study
 from fedomics.study.steps import Correction, LogCpm, OnCounts, Step, Testing
@@ -46,7 +46,7 @@ def pooled(study: Study) -> Keys:
         if "formula" in keys:
             keys["formula"] = formula_text(map(renamed, study.formulas[step.model].terms))
         for test in keys.get("tests", {}).values():
-            test["term"] = ":".join(f"`{name}`" for name in renamed(variables_of(test["term"])))
+            test["term"] = written_term(renamed(variables_of(test["term"])))
         if "batch" in keys:
             (keys["batch"],) = renamed((keys["batch"],))
     variables = study.variables | {SITE_COLUMN: "within-site"}

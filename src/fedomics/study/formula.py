@@ -149,8 +149,11 @@ def formula_text(terms: Iterable[Term]) -> str:
     >>> formula_text([("site",), ("cell type", "age")])
     '~ site + `cell type`:age'
     """
-    written = [":".join(name if name.isidentifier() else f"`{name}`" for name in term) for term in terms]
-    return f"~ {' + '.join(written) or 1}"
+    return f"~ {' + '.join(map(written_term, terms)) or 1}"
+
+
+def written_term(term: Term) -> str:
+    return ":".join(name if name.isidentifier() else f"`{name}`" for name in term)
 
 
 def variables_in(text: str, variables: Mapping[str, Kind]) -> set[str]:
